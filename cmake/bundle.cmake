@@ -3,9 +3,9 @@
 cmake_policy(VERSION 3.28...4.3)
 
 # Packages whose code is compiled into the program.
-set(header_only cli11 indicators nlohmann_json)
+set(header_only cereal cli11 indicators libboost-headers nlohmann_json)
 
-# What the program loads only when it needs it, below the environment's lib folder.
+# What the program loads only when it needs it, below the environment's lib folder. base/program.cc has the same list.
 set(modules libtdsodbc.so mariadb/plugin/caching_sha2_password.so mariadb/plugin/sha256_password.so
   mariadb/plugin/client_ed25519.so libadbc_driver_snowflake.so)
 list(TRANSFORM modules PREPEND "${environment}/lib/" OUTPUT_VARIABLE module_files)

@@ -31,6 +31,8 @@ dependencies:
   - libutf8proc=2.11
   - icu=78
   - libpsl=0.23
+  - cereal=1.3
+  - libboost-headers=1.91
   - gtest=1.17
   - rapidcheck=2023.4
   - libpq=18

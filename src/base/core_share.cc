@@ -1,46 +1,51 @@
 #include "base/core_share.h"
 
-#include <condition_variable>
-#include <cstdint>
-#include <mutex>
+#include <utility>
 
 namespace freshet {
 namespace {
 
-struct Cores {
-  std::mutex mutex;
-  std::condition_variable freed;
-  size_t count = 0;
-  uint64_t asked = 0;
-  uint64_t returned = 0;
-};
+thread_local CorePool* scoped_pool = nullptr;
 
-Cores& cores() {
-  static Cores instance;
+CorePool& all_cores() {
+  static CorePool instance;
   return instance;
 }
 
 }  // namespace
 
-void limit_cores(size_t count) {
-  Cores& all = cores();
-  const std::scoped_lock lock(all.mutex);
-  all.count = count;
-  all.freed.notify_all();
+void CorePool::limit(size_t count) {
+  const std::scoped_lock lock(mutex_);
+  count_ = count;
+  freed_.notify_all();
 }
 
+void CorePool::take() {
+  std::unique_lock lock(mutex_);
+  const uint64_t ticket = asked_++;
+  freed_.wait(lock, [&] { return count_ == 0 || ticket < returned_ + count_; });
+}
+
+void CorePool::give_back() {
+  const std::scoped_lock lock(mutex_);
+  ++returned_;
+  freed_.notify_all();
+}
+
+void limit_cores(size_t count) { all_cores().limit(count); }
+
+CoreScope::CoreScope(CorePool* pool) : outer_(std::exchange(scoped_pool, pool)) {}
+CoreScope::~CoreScope() { scoped_pool = outer_; }
+CorePool* CoreScope::current() { return scoped_pool; }
+
 CoreShare::CoreShare() {
-  Cores& all = cores();
-  std::unique_lock lock(all.mutex);
-  const uint64_t ticket = all.asked++;
-  all.freed.wait(lock, [&] { return all.count == 0 || ticket < all.returned + all.count; });
+  if (pool_) pool_->take();
+  all_cores().take();
 }
 
 CoreShare::~CoreShare() {
-  Cores& all = cores();
-  const std::scoped_lock lock(all.mutex);
-  ++all.returned;
-  all.freed.notify_all();
+  all_cores().give_back();
+  if (pool_) pool_->give_back();
 }
 
 }  // namespace freshet

@@ -5,6 +5,7 @@
 #include <spdlog/sinks/rotating_file_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include <spdlog/sinks/callback_sink.h>
 #include <nlohmann/json.hpp>
 
 namespace freshet {
@@ -44,6 +45,13 @@ void echo_log(LogFormat format) {
       format == LogFormat::json ? R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","message":%j})"
                                 : "%Y-%m-%dT%H:%M:%S.%eZ %l %v");
   logger().sinks().emplace_back(std::make_shared<spdlog::sinks::stderr_sink_mt>())->set_formatter(std::move(formatter));
+}
+
+void divert_log(std::function<void(std::string_view line)> take) {
+  logger().sinks() = {
+      std::make_shared<spdlog::sinks::callback_sink_mt>([take = std::move(take)](const spdlog::details::log_msg& line) {
+        take({line.payload.data(), line.payload.size()});
+      })};
 }
 
 void log_info(std::string_view message) { logger().info(message); }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string_view>
 
 namespace freshet {
@@ -13,6 +14,9 @@ void open_log(const std::filesystem::path& file);
 enum class LogFormat : uint8_t { text, json };
 // Also writes each line to standard error. Call it after `open_log`, before other threads log.
 void echo_log(LogFormat format);
+
+// Gives each line to `take`, one at a time. Call it before starting threads, in place of `open_log`.
+void divert_log(std::function<void(std::string_view line)> take);
 
 void log_info(std::string_view message);
 void log_warning(std::string_view message);

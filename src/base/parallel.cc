@@ -6,6 +6,7 @@
 #include <mutex>
 #include <thread>
 #include <vector>
+#include "base/core_share.h"
 
 namespace freshet {
 
@@ -13,7 +14,8 @@ void parallel_for(size_t count, size_t threads, const std::function<void(size_t)
   std::atomic<size_t> next = 0;
   std::once_flag first_failure;
   std::exception_ptr failure;
-  const auto drain = [&] {
+  const auto drain = [&, pool = CoreScope::current()] {
+    const CoreScope scope(pool);
     try {
       for (size_t index = next++; index < count; index = next++) work(index);
     } catch (...) {

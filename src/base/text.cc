@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <format>
+#include <map>
 #include <numeric>
 #include <vector>
 
@@ -130,6 +132,16 @@ std::string format_bytes(int64_t bytes) {
     if (amount < 1000) return std::format("{:.1f} {}", amount, unit);
   }
   return std::format("{:.1f} TB", amount / 1000);
+}
+
+std::optional<int64_t> parse_memory_limit(const std::string& text) {
+  static const std::map<std::string, double> kUnits = {
+      {"", 1},         {"B", 1},        {"KB", 1e3},     {"MB", 1e6},     {"GB", 1e9},   {"TB", 1e12},
+      {"KIB", 0x1p10}, {"MIB", 0x1p20}, {"GIB", 0x1p30}, {"TIB", 0x1p40}, {"M", 0x1p20}, {"G", 0x1p30}};
+  double number = 0;
+  const auto unit = kUnits.find(to_upper(trim(std::from_chars(text.data(), text.data() + text.size(), number).ptr)));
+  const double bytes = unit == kUnits.end() ? 0 : number * unit->second;
+  return bytes >= 16e6 && bytes < 1e18 ? std::optional(static_cast<int64_t>(bytes)) : std::nullopt;
 }
 
 }  // namespace freshet

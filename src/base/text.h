@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -36,5 +37,7 @@ std::string format_count(int64_t count);
 std::string count_of(int64_t count, std::string_view noun);
 // `724.1 MB`
 std::string format_bytes(int64_t bytes);
+// `512MB`, `1.5GiB`. Nothing for other text, and below 16MB.
+std::optional<int64_t> parse_memory_limit(const std::string& text);
 
 }  // namespace freshet

@@ -83,16 +83,6 @@ std::optional<size_t> read_threads(const std::string& text) {
   return threads;
 }
 
-std::optional<int64_t> read_memory_limit(const std::string& text) {
-  static const std::map<std::string, double> kUnits = {
-      {"", 1},         {"B", 1},        {"KB", 1e3},     {"MB", 1e6},     {"GB", 1e9},   {"TB", 1e12},
-      {"KIB", 0x1p10}, {"MIB", 0x1p20}, {"GIB", 0x1p30}, {"TIB", 0x1p40}, {"M", 0x1p20}, {"G", 0x1p30}};
-  double number = 0;
-  const auto unit = kUnits.find(to_upper(trim(std::from_chars(text.data(), text.data() + text.size(), number).ptr)));
-  const double bytes = unit == kUnits.end() ? 0 : number * unit->second;
-  return bytes >= 16e6 && bytes < 1e18 ? std::optional(static_cast<int64_t>(bytes)) : std::nullopt;
-}
-
 // `[PATTERN=]LIMIT`
 jobs::SilenceRule read_silence_rule(const std::string& text) {
   static const std::map<std::string_view, int> kSeconds = {{"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86'400}};
@@ -153,6 +143,8 @@ class Parser {
     add_format(add_command(Command::status, "status", "Show how each job is doing", kStatusExamples));
     add_audit();
     add_command(Command::option_reference, "option-reference", "Print docs/options.md", "").group("");
+    add_resources(add_command(Command::executor, "executor", "Execute tasks for Spark", ""));
+    app_.get_subcommand("executor")->group("");
   }
 
   std::expected<Arguments, Exit> parse(int argc, const char* const* argv) {
@@ -269,7 +261,7 @@ class Parser {
   void add_resources(CLI::App& app) {
     add_value(app, "--threads", "N", arguments_.home.threads, read_threads, "a number from 1 to 1024")
         ->description("Threads to use (default: one per core)");
-    add_value(app, "--memory-limit", "SIZE", arguments_.home.memory_limit, read_memory_limit,
+    add_value(app, "--memory-limit", "SIZE", arguments_.home.memory_limit, parse_memory_limit,
               "a size of 16MB or more, such as 512MB or 1.5GiB")
         ->description("Memory for buffers and queries: 512MB, 2GiB");
   }

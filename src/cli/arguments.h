@@ -16,7 +16,7 @@ namespace freshet::cli {
 
 enum class Exit : uint8_t { success = 0, failure = 1, usage = 2 };
 
-enum class Command : uint8_t { run, serve, audit, sql, check, status, option_reference };
+enum class Command : uint8_t { run, serve, audit, sql, check, status, option_reference, executor };
 enum class Format : uint8_t { table, csv, json };
 
 struct Arguments {

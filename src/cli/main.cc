@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "jobs/cluster/executor.h"
 #include "session/checks.h"
 
 namespace freshet::cli {
@@ -35,6 +36,8 @@ Exit dispatch(const Arguments& arguments) {
       return check_command(arguments);
     case Command::status:
       return status_command(arguments);
+    case Command::executor:
+      jobs::serve_tasks(Channel(STDIN_FILENO), arguments.home);
     case Command::option_reference:
       print_output(session::option_reference());
       return Exit::success;

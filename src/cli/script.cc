@@ -106,8 +106,8 @@ void Script::check_syntax(engine::Engine& engine) const {
 }
 
 bool is_drop(const sql::Statement& statement) {
-  return is_one_of<sql::DropConnection, sql::DropTable, sql::DropJob, sql::DropView, sql::DropCheck,
-                   sql::DropEventSink>(statement);
+  return is_one_of<sql::DropConnection, sql::DropTable, sql::DropJob, sql::DropView, sql::DropCheck, sql::DropEventSink,
+                   sql::DropCluster>(statement);
 }
 
 bool needs_catch_up(const sql::Statement& statement) {

@@ -12,9 +12,9 @@ namespace {
 session::Listing overview(const std::vector<session::JobStatus>& statuses) {
   session::Listing listing{
       {"job"}, {"state"}, {"last commit"}, {"lag"}, {"rows", Type::int64}, {"rejects", Type::int64}, {"last error"}};
-  for (const auto& [job, state, totals, lag] : statuses) {
+  for (const auto& [job, state, totals, lag, cluster, progress] : statuses) {
     listing.add(
-        {job.name, state,
+        {job.name, progress.empty() ? state : std::format("{} on {} ({})", state, cluster, progress),
          totals.last_commit ? format_timestamp(std::chrono::floor<std::chrono::seconds>(*totals.last_commit)) : "never",
          lag ? format_duration(static_cast<double>(lag->count())) : "unknown", format_count(totals.counts.rows_written),
          format_count(totals.counts.rows_rejected), job.last_error});

@@ -5,6 +5,14 @@
 #include "aws/secrets.h"
 
 namespace freshet::connectors {
+namespace {
+
+std::map<std::string, std::string>& held_secrets() {
+  static std::map<std::string, std::string> by_id;
+  return by_id;
+}
+
+}  // namespace
 
 sql::OptionTable aws_options() {
   return {
@@ -53,9 +61,14 @@ aws::Settings aws_settings(const std::string& connection, const sql::Options& op
           .connection = connection};
 }
 
-sql::Options with_secrets(const sql::Options& options) {
-  return options.with_secrets([](const std::string& id) { return aws::read_secret({}, id); });
+void hold_secrets(std::map<std::string, std::string> by_id) { held_secrets() = std::move(by_id); }
+
+std::string secret_value(const std::string& id) {
+  const auto held = held_secrets().find(id);
+  return held == held_secrets().end() ? aws::read_secret({}, id) : held->second;
 }
+
+sql::Options with_secrets(const sql::Options& options) { return options.with_secrets(secret_value); }
 
 std::string text_option(const sql::Options& options, std::string_view name) {
   return options.has(name) ? options.string(name) : "";

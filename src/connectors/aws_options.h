@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include <map>
 #include "aws/settings.h"
 #include "sql/options.h"
 
@@ -18,6 +19,10 @@ aws::Settings aws_settings(const std::string& connection, const sql::Options& op
 // The same options, able to read `secret('id')`. Secrets are fetched with the default credentials, since a
 // connection's own may be among them.
 sql::Options with_secrets(const sql::Options& options);
+
+// From now on, these values serve for the secrets with these ids. Call it while no other thread reads one.
+void hold_secrets(std::map<std::string, std::string> by_id);
+std::string secret_value(const std::string& id);
 
 // Empty if the option is absent.
 std::string text_option(const sql::Options& options, std::string_view name);

@@ -69,6 +69,14 @@ class Source {
   virtual Release release(std::span<const Input> inputs) = 0;
 };
 
+// One that only serves the inputs of a task.
+class TaskSource : public Source {
+ public:
+  std::string location() const override { return {}; }
+  Backlog poll(std::span<const ledger::InputRecord> /*loaded*/) override { return {}; }
+  Release release(std::span<const Input> /*inputs*/) override { return {}; }
+};
+
 class Stream;
 
 struct SourceSetup {

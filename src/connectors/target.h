@@ -27,6 +27,7 @@ namespace freshet::connectors {
 
 class TableRows;
 struct HudiEdits;
+class FileWork;
 
 // The last run that a job of this name committed, kept in the target beside its rows.
 struct Mark {
@@ -106,6 +107,7 @@ struct ResolveRequest {
   Timestamp soft_delete_time;  // Its new `$event_time` and `$commit_time`, where it has those.
   size_t threads = 1;
   size_t memory = 0;
+  FileWork* cluster = nullptr;  // Null to do all in this process.
 };
 
 // What a repair takes out of the target, beside what keys do.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/portion.h"
 #include "base/time.h"
 #include "formats/arrow_schema.h"
 #include "formats/field.h"
@@ -49,6 +50,17 @@ class Table {
   // have exactly `arrow_schema(projection)`; when it is empty they have only a row count. Rows that fail any of the
   // predicates may be left out, and need not be. May be called several times, from any thread, and outlives its splits.
   virtual std::vector<Split> scan(const Fields& projection, std::span<const Predicate> predicates) const = 0;
+
+  // The portions of a scan together give each of its rows once, provided that the table is the same for all.
+  virtual std::vector<Split> scan_portion(const Fields& projection, std::span<const Predicate> predicates,
+                                          Portion portion) const {
+    std::vector<Split> all = scan(projection, predicates);
+    std::vector<Split> own;
+    for (int64_t i = 0; i < std::ssize(all); ++i) {
+      if (portion.has(i, std::ssize(all))) own.push_back(std::move(all[i]));
+    }
+    return own;
+  }
 
   // The table as it was, with the fields that it had. Refuses a version that is not kept.
   virtual std::shared_ptr<const Table> as_of(const TableVersion& /*version*/) const {

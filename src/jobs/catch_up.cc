@@ -38,7 +38,7 @@ void close_turn(Turn& turn) {
 JobReport take_turn(Home& home, const Node& node, const CatchUpOptions& options, Timestamp clock,
                     const std::string& blocked_by) {
   std::shared_ptr<void> memory;
-  Turn turn{home, node.record, options, clock, memory};
+  Turn turn{home.on_cluster(node.definition.options), node.record, options, clock, memory};
   turn.take(node.definition, blocked_by);
   if (!turn.report.paused) close_turn(turn);
   return std::move(turn.report);

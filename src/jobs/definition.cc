@@ -5,9 +5,11 @@
 #include "connectors/streams/stream_options.h"
 #include "connectors/system_columns.h"
 #include "jobs/balance/expectations.h"
+#include "jobs/cluster/cluster_options.h"
 #include "jobs/commit_interval.h"
 #include "jobs/graph.h"
 #include "jobs/job.h"
+#include "jobs/python_function.h"
 #include "jobs/replication/lifecycle.h"
 #include "jobs/replication/replica.h"
 #include "jobs/sync/metadata_sync.h"
@@ -140,8 +142,8 @@ const sql::OptionTable& ingestion_options() {
        .default_value = "2147483648",
        .is_mutable = true,
        .description = "The same, in stored bytes. A file is never divided. For a stream the default is 64 MiB."},
-      sql::ignored_option("COMPUTE_CLUSTER", OptionType::identifier,
-                          "Where Upsolver runs the job. Here it is this process."),
+      compute_cluster_option(),
+      python_function_option(),
       sql::ignored_option("RUN_PARALLELISM", OptionType::integer,
                           "How many files Upsolver reads at once. Use --threads."),
       commit_interval_option("If absent, 15 SECONDS, and 1 MINUTE into Snowflake."),
@@ -186,6 +188,7 @@ sql::JobDefinition resolve(sql::JobDefinition job, const std::filesystem::path& 
                            const sql::Location& location) {
   if (job.is_metadata_sync()) return resolve_sync(std::move(job), folder, location);
   validate_expectations(engine, job.expectations);
+  read_function_file(job.options, folder);
   if (job.transformation) return resolve_transformation(std::move(job), folder, location);
   if (job.writes_sql_table() && !connectors::is_sql_target_kind(job.target_kind))
     sql::refuse_at(job.target_location,

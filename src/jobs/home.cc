@@ -7,8 +7,12 @@
 #include "base/error.h"
 #include "base/ids.h"
 #include "base/log.h"
+#include "connectors/aws_options.h"
+#include "jobs/cluster/cluster_options.h"
+#include "jobs/cluster/spark_cluster.h"
 #include "jobs/state/keeper.h"
 #include "jobs/state/restore.h"
+#include "sql/parser.h"
 
 namespace freshet::jobs {
 namespace {
@@ -29,19 +33,96 @@ HomeSettings prepare(HomeSettings settings) {
   return settings;
 }
 
+std::unique_ptr<engine::Engine> engine_for(const HomeSettings& settings) {
+  return std::make_unique<engine::Engine>(engine::Settings{
+      .threads = settings.threads,
+      .memory_limit = settings.memory_limit,
+      .temporary_folder = settings.dry_run ? "" : settings.folder / "tmp" / ("spill-" + random_uuid())});
+}
+
+bool is_spark(const sql::Options& cluster) { return cluster.keyword("TYPE") == "SPARK"; }
+
+HomeSettings share_of(HomeSettings settings, const sql::Options& cluster) {
+  if (is_spark(cluster)) return settings;
+  if (cluster.has("THREADS")) settings.threads = std::min<size_t>(settings.threads, cluster.integer("THREADS"));
+  if (const int64_t limit = memory_limit_of(cluster); limit > 0) {
+    const int64_t own = memory_per_run(limit, settings.runs_at_once);
+    settings.memory_limit = settings.memory_limit > 0 ? std::min(settings.memory_limit, own) : own;
+  }
+  return settings;
+}
+
 }  // namespace
 
+int64_t memory_per_run(int64_t limit, size_t runs_at_once) {
+  constexpr int64_t kLeast = 16'000'000;
+  return limit > 0 ? std::max(kLeast, limit / static_cast<int64_t>(runs_at_once)) : 0;
+}
+
+struct Home::Stores {
+  explicit Stores(HomeSettings prepared)
+      : settings(std::move(prepared)),
+        ledger(RestoredLedger(settings).file(), settings.dry_run || settings.is_executor
+                                                    ? ledger::Ledger::Mode::dry_run
+                                                    : ledger::Ledger::Mode::durable),
+        connections(ledger),
+        lake(settings.folder, ledger, connections, settings.dry_run) {}
+
+  HomeSettings settings;
+  ledger::Ledger ledger;
+  connectors::Connections connections;
+  connectors::Lake lake;
+};
+
 Home::Home(HomeSettings wanted)
-    : settings(prepare(std::move(wanted))),
-      ledger(RestoredLedger(settings).file(),
-             settings.dry_run ? ledger::Ledger::Mode::dry_run : ledger::Ledger::Mode::durable),
-      connections(ledger),
-      lake(settings.folder, ledger, connections, settings.dry_run),
-      engine({.threads = settings.threads,
-              .memory_limit = settings.memory_limit,
-              .temporary_folder = settings.dry_run ? "" : settings.folder / "tmp" / ("spill-" + random_uuid())}) {
+    : stores_(std::make_unique<Stores>(prepare(std::move(wanted)))),
+      engine_(engine_for(stores_->settings)),
+      settings(stores_->settings),
+      ledger(stores_->ledger),
+      connections(stores_->connections),
+      lake(stores_->lake),
+      engine(*engine_) {
+  if (settings.is_executor) return;
   if (!settings.dry_run) open_log(log_file());
   state = StateKeeper::open(*this);
+}
+
+Home::Home(Home& whole, std::string name, const sql::Options& options)
+    : engine_(is_spark(options) ? nullptr : engine_for(share_of(whole.settings, options))),
+      settings(share_of(whole.settings, options)),
+      ledger(whole.ledger),
+      connections(whole.connections),
+      lake(whole.lake),
+      engine(engine_ ? *engine_ : whole.engine),
+      state(whole.state),
+      cluster(std::move(name)),
+      spark(is_spark(options) ? std::make_unique<SparkCluster>(*this, options) : nullptr),
+      whole_(whole) {
+  cores.limit(settings.threads);
+}
+
+Home::~Home() = default;
+
+Home& Home::on_cluster(const sql::OptionList& options) { return on_cluster(cluster_named_in(options)); }
+
+Home& Home::on_cluster(const std::string& name) {
+  const auto stored = name.empty() ? std::nullopt : ledger.find(ledger::ObjectKind::cluster, name);
+  if (!stored) return whole_;
+  whole_.let_go_of_old_clusters();
+  const std::scoped_lock lock(whole_.mutex_);
+  if (const auto known = whole_.on_clusters_.find(stored->sql); known != whole_.on_clusters_.end())
+    return *known->second;
+  const auto definition = sql::parse_definition<sql::ClusterDefinition>(stored->sql);
+  std::unique_ptr<Home> made(new Home(whole_, name, connectors::with_secrets(check_options(definition))));
+  return *(whole_.on_clusters_[stored->sql] = std::move(made));
+}
+
+void Home::let_go_of_old_clusters() {
+  const std::vector<ledger::Definition> current = ledger.list(ledger::ObjectKind::cluster);
+  const std::scoped_lock lock(whole_.mutex_);
+  for (const auto& [sql, home] : whole_.on_clusters_) {
+    if (home->spark && !std::ranges::contains(current, sql, &ledger::Definition::sql)) home->spark->let_go();
+  }
 }
 
 std::filesystem::path Home::scratch() const { return all_scratch() / std::to_string(gettid()); }

@@ -1,6 +1,7 @@
 #include "jobs/ingestion_run.h"
 
 #include "jobs/run.h"
+#include "jobs/shares/file_shares.h"
 
 namespace freshet::jobs {
 namespace {
@@ -69,7 +70,8 @@ RunResult ingest(const Job& job, connectors::Source& source, const RunRequest& r
   RunResult result;
   const auto work = [&] {
     Load load(job.home, *job.target, state, run, load_rules(job.options));
-    const TaskResult executed = load.write(task, source, request.on_progress);
+    const auto shares = file_shares(job);
+    const TaskResult executed = load.write(task, shares ? *shares : source, request.on_progress);
     std::vector<ledger::InputRecord> outcomes = account(task, executed, load, result);
     outcomes.append_range(request.inherited);
     run.balance(result.counts, result.counts.rows_read, outcomes, *executed.rejects);

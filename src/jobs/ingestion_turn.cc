@@ -5,6 +5,7 @@
 #include <set>
 
 #include "connectors/watched_source.h"
+#include "jobs/cluster/spark_cluster.h"
 #include "jobs/ingestion_run.h"
 #include "jobs/planning_state.h"
 #include "jobs/replication/replication_turn.h"
@@ -24,8 +25,9 @@ std::deque<std::vector<Input>> divide_into_runs(const Job& job, std::vector<Inpu
   const auto is_fresh = [&](const Input& input) { return !failed.contains({input.object.url, input.object.version}); };
   std::ranges::stable_partition(pending, is_fresh);
 
-  const int64_t most_files = job.options.integer("MAX_FILES_PER_RUN");
-  const int64_t most_bytes = job.options.integer("MAX_BYTES_PER_RUN");
+  if (job.home.spark && !pending.empty()) job.home.spark->application();
+  const int64_t most_files = run_limit(job, "MAX_FILES_PER_RUN");
+  const int64_t most_bytes = run_limit(job, "MAX_BYTES_PER_RUN");
   std::deque<std::vector<Input>> runs;
   int64_t bytes = 0;
   for (Input& input : pending) {

@@ -7,8 +7,10 @@
 #include "connectors/sql_targets/sql_target.h"
 #include "formats/limits.h"
 #include "jobs/archive/audit_trail.h"
+#include "jobs/cluster/spark_cluster.h"
 #include "jobs/definition.h"
 #include "jobs/json_copy.h"
+#include "jobs/python_function.h"
 #include "jobs/replication/replica.h"
 #include "jobs/sync/metadata_sync.h"
 #include "jobs/transform/mapping.h"
@@ -162,6 +164,15 @@ ledger::RunRecord Job::run_record(std::string source, Timestamp load_time) const
           .load_time = load_time};
 }
 
+Home& home_of(Home& home, const ledger::JobRecord& job) {
+  return home.on_cluster(sql::parse_definition<sql::JobDefinition>(job.sql).options);
+}
+
+int64_t run_limit(const Job& job, std::string_view option) {
+  return job.options.integer(option) *
+         (job.home.spark && !job.options.is_written(option) ? job.home.spark->run_scale() : 1);
+}
+
 RecordRules record_rules(const sql::JobDefinition& job, const sql::Options& options) {
   RecordRules rules{.transformations = options.assignments("COLUMN_TRANSFORMATIONS"),
                     .exclusions = options.paths("EXCLUDE_COLUMNS"),
@@ -171,7 +182,8 @@ RecordRules record_rules(const sql::JobDefinition& job, const sql::Options& opti
     rules.on_written_cast_error = rules.on_declared_cast_error =
         options.keyword("ON_CAST_ERROR") == "REJECT" ? OnCastError::reject : OnCastError::null;
   }
-  const bool edits = !rules.transformations.empty() || !rules.exclusions.empty();
+  rules.function = python_function_in(options);
+  const bool edits = rules.function || !rules.transformations.empty() || !rules.exclusions.empty();
   rules.keeps_raw_rejects = options.is_written("KEEP_RAW_REJECTS") ? options.boolean("KEEP_RAW_REJECTS") : !edits;
   const auto assigns_copy = [](const sql::Assignment& assignment) { return assignment.column[0] == kJsonCopyKey; };
   rules.refreshes_json_copy = edits && options.table().find("CONTENT_TYPE") &&

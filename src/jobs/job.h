@@ -50,6 +50,12 @@ struct Job {
   std::unique_ptr<connectors::Target> target;  // Null for a job that writes files, or many tables.
 };
 
+// On the job's COMPUTE_CLUSTER.
+Home& home_of(Home& home, const ledger::JobRecord& job);
+
+// One of the options that bound a run. Its default grows with a Spark cluster, once that is up.
+int64_t run_limit(const Job& job, std::string_view option);
+
 // Of an ingestion job.
 RecordRules record_rules(const sql::JobDefinition& job, const sql::Options& options);
 

@@ -14,6 +14,7 @@
 #include "jobs/balance/totals.h"
 #include "jobs/exclusions.h"
 #include "jobs/json_copy.h"
+#include "jobs/python_function.h"
 #include "jobs/system_values.h"
 #include "jobs/transformations.h"
 
@@ -46,6 +47,7 @@ class Lane {
         rejects_(rejects),
         is_outgrown_(is_outgrown),
         system_(task.system_columns) {
+    if (task.rules.function) function_.emplace(*task.rules.function);
     if (!task.rules.transformations.empty()) transformations_.emplace(workplace.engine, task.rules);
     if (!task.rules.exclusions.empty()) exclusions_.emplace(task.rules.exclusions);
     if (!task.rules.expectations.empty()) expectations_.emplace(workplace.engine, task);
@@ -96,7 +98,8 @@ class Lane {
     tally_ = {};
     lines_counted_ = {read_.text.begin(), read_.first_line};
     if (task_.selection) pass_over_others(*task_.selection, origin);
-    Records& edited = transformations_ ? transformations_->apply(read_, origin, tally_.counts.failed_casts) : read_;
+    Records& called = function_ ? function_->apply(read_, origin) : read_;
+    Records& edited = transformations_ ? transformations_->apply(called, origin, tally_.counts.failed_casts) : called;
     if (expectations_) withhold_violators(*expectations_, edited, origin);
     const Records* records = &edited;
     if (exclusions_) records = &exclusions_->apply(*records);
@@ -150,7 +153,7 @@ class Lane {
       const Record& record = records.rows[end];
       const Token& root = records.tape[*record.root];
       if (fit = shredder_->add(root); fit != Fit::added) break;
-      batch_bytes_ += record.raw.empty() || transformations_ ? value_bytes(root) : record.raw.size();
+      batch_bytes_ += record.raw.empty() || transformations_ || function_ ? value_bytes(root) : record.raw.size();
       if (!task_.rules.totals.empty() && !origin.is_deletion(records.first_row + static_cast<int64_t>(end)))
         add_to_totals(root, task_.rules.totals, result_.scrutiny.totals);
       if (origin.messages) batch_bytes_ += origin.envelope_bytes(records.first_row + static_cast<int64_t>(end));
@@ -286,6 +289,7 @@ class Lane {
   Records read_;
   Tally tally_;
   std::pair<const char*, int64_t> lines_counted_;  // A place in `read_.text`, and its line.
+  std::optional<FunctionStep> function_;
   std::optional<Transformations> transformations_;
   std::optional<Expectations> expectations_;
   std::map<size_t, std::optional<uint32_t>> withheld_roots_;  // In `read_`, by the record's index.

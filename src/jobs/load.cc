@@ -6,6 +6,8 @@
 #include "base/parallel.h"
 #include "jobs/audit/schema_changes.h"
 #include "jobs/balance/expectations.h"
+#include "jobs/shares/cluster_file_work.h"
+#include "jobs/shares/outlets.h"
 #include "ledger/audit_store.h"
 
 namespace freshet::jobs {
@@ -17,6 +19,7 @@ constexpr int64_t kAheadBytesPerLane = 24 << 20;
 // Each lane writes files of its own, so a small run is better off with few.
 constexpr int64_t kBytesPerLane = 512 << 10;
 constexpr size_t kFilesPerLane = 16;
+constexpr size_t kDeliveriesAtOnce = 16;
 // Each pass drops a file or adds a column, and two are nearly always enough.
 constexpr int kMostPasses = 20;
 
@@ -28,7 +31,9 @@ Shape complete_shape(const Shape& seen, const Task& task, const Workplace& workp
   if (!evolved.has_rivals() || evolved.has_overflow()) return seen;
   Task survey = task;
   survey.is_survey = true;
-  return execute_fetching_ahead(survey, workplace, memory_limit).shape;
+  return (as_shared(workplace.source, task) ? spread(survey, workplace, nullptr)
+                                            : execute_fetching_ahead(survey, workplace, memory_limit))
+      .shape;
 }
 
 // The first field of the shape that the columns lack.
@@ -58,8 +63,15 @@ TaskResult execute_fetching_ahead(const Task& task, const Workplace& workplace, 
 LaneBudget lane_budget(const HomeSettings& settings, const Task& task) {
   int64_t bytes = 0;
   for (const TaskInput& input : task.inputs) bytes += input.object.size;
-  size_t lanes =
-      std::min(settings.threads, 1 + std::max<size_t>(bytes / kBytesPerLane, task.inputs.size() / kFilesPerLane));
+  return lane_budget(settings, 1 + std::max<size_t>(bytes / kBytesPerLane, task.inputs.size() / kFilesPerLane));
+}
+
+size_t key_memory(const HomeSettings& settings) {
+  return settings.memory_limit > 0 ? settings.memory_limit / 4 : kKeyBytes;
+}
+
+LaneBudget lane_budget(const HomeSettings& settings, size_t wanted_lanes) {
+  size_t lanes = std::min(settings.threads, wanted_lanes);
   if (settings.memory_limit <= 0) return {lanes, kSinkBytes};
   // The rest is for the input being decoded, and for the program itself.
   lanes = std::clamp<size_t>(settings.memory_limit / kSinkBytes, 1, lanes);
@@ -113,7 +125,11 @@ TaskResult Load::execute_into_target(const ledger::RunRecord& run, Task& task, c
       delivery_ = target_.begin(run_.record().id);
     }
     const Workplace place = workplace(task, source, on_progress);
-    TaskResult executed = execute_fetching_ahead(task, place, home_.settings.memory_limit);
+    SharedSource* shares = as_shared(source, task);
+    if (shares) shares->crew().record_in(run_.record().id);
+    const std::unique_ptr<Outlet> outlet = shares ? outlet_into(*delivery_, shares->crew()) : nullptr;
+    TaskResult executed =
+        shares ? spread(task, place, outlet.get()) : execute_fetching_ahead(task, place, home_.settings.memory_limit);
     failpoint("run.after_execute");
     const std::vector<TaskInput> read = task.inputs;
     failed_inputs_.append_range(drop_failed_inputs(task, executed));
@@ -134,6 +150,8 @@ TaskResult Load::execute_into_target(const ledger::RunRecord& run, Task& task, c
     if (!is_first && !delivery_->outlives_evolution() && last_id != last_column_id_)
       fail(ErrorKind::conflict, "The table gained columns during the repair.");
     if (!executed.is_outgrown && deliver(executed.outputs, evolution.layout)) {
+      if (outlet) outlet->finish();
+      executed.outputs.clear();
       scrutiny_ += executed.scrutiny;
       executed.failed_inputs.assign_range(failed_inputs_ | std::views::drop(failed_before));
       return executed;
@@ -161,7 +179,8 @@ bool Load::deliver(const std::vector<Output>& outputs, const Layout& final_layou
     final_fields.push_back(std::move(*fields));
   }
   std::atomic<int64_t> rows = 0;
-  parallel_for(outputs.size(), outputs.size(), [&](size_t i) { rows += outputs[i].sink->deliver(final_fields[i]); });
+  parallel_for(outputs.size(), std::max(kDeliveriesAtOnce, home_.settings.threads),
+               [&](size_t i) { rows += outputs[i].sink->deliver(final_fields[i]); });
   delivered_.rows_written += rows;
   return true;
 }
@@ -172,8 +191,9 @@ void Load::resolve(std::span<const TaskInput> inputs) {
     if (input.replaces_rows) request.replaced_files.push_back(input.name);
   }
   request.soft_delete_time = std::max(run_.record().commit_time, run_.record().floor);
-  const int64_t limit = home_.settings.memory_limit;
-  request.memory = limit > 0 ? limit / 4 : kKeyBytes;
+  request.memory = key_memory(home_.settings);
+  std::optional<ClusterFileWork> cluster;
+  if (home_.spark) request.cluster = &cluster.emplace(home_, run_.record().job_name, run_.record().id);
   request.threads = home_.settings.threads;
   delivery_->resolve(request, delivered_, warnings_);
 }

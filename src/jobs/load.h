@@ -26,6 +26,9 @@ struct LaneBudget {
   int64_t sink_bytes = 0;
 };
 LaneBudget lane_budget(const HomeSettings& settings, const Task& task);
+LaneBudget lane_budget(const HomeSettings& settings, size_t wanted_lanes);
+// For matching a run's keys.
+size_t key_memory(const HomeSettings& settings);
 
 // As `execute`, with the source told what is to come.
 TaskResult execute_fetching_ahead(const Task& task, const Workplace& workplace, int64_t memory_limit);

@@ -114,7 +114,7 @@ Preview preview_database(const Job& job, int64_t row_limit) {
   for (const replication::ChosenTable& table : tables) preview.warnings.append_range(table.warnings);
   if (tables.empty() || !tables[0].problem.empty()) return preview;
   const auto snapshot = database->snapshot(1);
-  replication::TableRead read(*snapshot, replica, tables[0], {}, {});
+  replication::TableRead read(job.home.on_cluster(""), *snapshot, replica, tables[0], {}, {});
   replication::RowSource source(read.shipment(preview.source).inputs);
   Task task{.inputs = source.task_inputs(0)};
   if (replica.group.empty()) task.rules = record_rules(job.definition, job.options);

@@ -27,7 +27,7 @@ struct MappedColumn {
 std::unique_ptr<StampedChunk> result_chunk(StampedBatch batch, std::span<const MappedColumn> columns,
                                            int64_t first_row);
 
-class QueryRows final : public connectors::Source {
+class QueryRows final : public connectors::TaskSource {
  public:
   using Next = std::function<StampedBatch()>;
 
@@ -54,10 +54,7 @@ class QueryRows final : public connectors::Source {
     }
   }
 
-  std::string location() const override { return {}; }
-  connectors::Backlog poll(std::span<const ledger::InputRecord>) override { return {}; }
   OpenedFile open(const connectors::Input& input, std::function<void(int64_t)> on_read) override;
-  connectors::Release release(std::span<const connectors::Input>) override { return {}; }
 
   // One more than the greatest `Stamp::order` that the last pass gave.
   int64_t sequence_count() const { return sequence_count_; }

@@ -19,7 +19,7 @@ Run::Run(Home& home, const connectors::TargetState& target, RunPlan plan)
   record_.id = connectors::new_run_id(record_.job_name, record_.started_at);
   record_.predecessor = target.mark.run;
   if (record_.started_by.empty()) record_.started_by = ledger::current_user();
-  record_.cluster = kDefaultCluster;
+  record_.cluster = home.cluster;
   if (record_.kind == ledger::RunKind::load) {
     record_.commit_time = std::max({record_.started_at, target.last_commit_time, seal(SystemColumn::commit_time)});
     record_.floor = seal(SystemColumn::event_time);

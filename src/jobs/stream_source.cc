@@ -14,6 +14,28 @@ constexpr size_t kPieceMessages = 4096;
 // Compressed messages grow, so a piece may take several chunks.
 constexpr size_t kChunkHeldBytes = 2 << 20;
 
+class PieceReader final : public FileReader {
+ public:
+  PieceReader(const connectors::MessageFormat& format, Piece piece, std::shared_ptr<const void> owner)
+      : format_(format), piece_(std::move(piece)), owner_(std::move(owner)), rest_(piece_.messages) {}
+
+  std::unique_ptr<Chunk> next() override {
+    if (rest_.empty()) return nullptr;
+    auto chunk = std::make_unique<connectors::MessageChunk>(format_, *piece_.slice, next_row_,
+                                                            std::min(piece_.size.bytes, 2 * kPieceBytes));
+    for (; !rest_.empty() && chunk->held_bytes() < kChunkHeldBytes; rest_ = rest_.subspan(1)) chunk->add(rest_[0]);
+    next_row_ += chunk->record_count();
+    return chunk;
+  }
+
+ private:
+  const connectors::MessageFormat& format_;
+  Piece piece_;
+  std::shared_ptr<const void> owner_;
+  std::span<const connectors::Message> rest_;
+  int64_t next_row_ = 1;
+};
+
 }  // namespace
 
 std::string position_text(const connectors::StreamPosition& position) { return nlohmann::json(position).dump(); }
@@ -27,10 +49,16 @@ connectors::StreamPosition parse_position(const std::string& text) {
   }
 }
 
-std::string extent_of(std::span<const connectors::Slice> slices) {
+std::vector<SliceExtent> extent_of(std::span<const connectors::Slice> slices) {
+  const auto measure = [](const connectors::Slice& slice) {
+    return SliceExtent{slice.shard, slice.messages.size(), message_id(slice.messages.back())};
+  };
+  return {std::from_range, slices | std::views::transform(measure)};
+}
+
+std::string extent_text(std::span<const SliceExtent> slices) {
   nlohmann::json extent = nlohmann::json::array();
-  for (const connectors::Slice& slice : slices)
-    extent.push_back(nlohmann::json::array({slice.shard, slice.messages.size(), message_id(slice.messages.back())}));
+  for (const auto& [shard, messages, last] : slices) extent.push_back(nlohmann::json::array({shard, messages, last}));
   return slices.empty() ? "" : extent.dump();
 }
 
@@ -78,7 +106,7 @@ connectors::StreamPosition JobStream::standing(const Job& job, const connectors:
 connectors::Harvest JobStream::read(const connectors::StreamPosition& from, int64_t most_bytes,
                                     std::stop_token stop) const {
   connectors::Harvest harvest =
-      stream->read(from, {.most_bytes = most_bytes, .end_at = end_at, .stop = std::move(stop)});
+      stream->read(from, {.most_bytes = most_bytes, .end_at = end_at, .stop = std::move(stop), .shards = shards});
   std::erase_if(harvest.slices, [](const connectors::Slice& slice) { return slice.messages.empty(); });
   if (!registry || format.read.compression > Compression::none) return harvest;
   registry->forget_missing();
@@ -90,62 +118,51 @@ connectors::Harvest JobStream::read(const connectors::StreamPosition& from, int6
   return harvest;
 }
 
-class HarvestSource::PieceReader final : public FileReader {
- public:
-  PieceReader(const connectors::MessageFormat& format, const Piece& piece)
-      : format_(format), piece_(piece), rest_(piece.messages) {}
-
-  std::unique_ptr<Chunk> next() override {
-    if (rest_.empty()) return nullptr;
-    auto chunk = std::make_unique<connectors::MessageChunk>(format_, *piece_.slice, next_row_,
-                                                            std::min(piece_.bytes, 2 * kPieceBytes));
-    for (; !rest_.empty() && chunk->held_bytes() < kChunkHeldBytes; rest_ = rest_.subspan(1)) chunk->add(rest_[0]);
-    next_row_ += chunk->record_count();
-    return chunk;
-  }
-
- private:
-  const connectors::MessageFormat& format_;
-  const Piece& piece_;
-  std::span<const connectors::Message> rest_;
-  int64_t next_row_ = 1;
-};
-
-HarvestSource::HarvestSource(const JobStream& stream, std::span<const connectors::Slice> slices) : stream_(stream) {
+std::vector<Piece> cut_into_pieces(std::span<const connectors::Slice> slices) {
+  std::vector<Piece> pieces;
   for (const connectors::Slice& slice : slices) {
     for (std::span rest = slice.messages; !rest.empty();) {
-      Piece& piece = pieces_.emplace_back(&slice);
+      PieceSize size{slice.shard};
       size_t count = 0;
-      for (; count < std::min(rest.size(), kPieceMessages) && piece.bytes < kPieceBytes; ++count) {
-        piece.bytes += std::ssize(rest[count].payload.value_or(""));
-        piece.most_records += connectors::most_records_in(rest[count]);
+      for (; count < std::min(rest.size(), kPieceMessages) && size.bytes < kPieceBytes; ++count) {
+        size.bytes += std::ssize(rest[count].payload.value_or(""));
+        size.most_records += connectors::most_records_in(rest[count]);
       }
-      piece.messages = rest.first(count);
+      pieces.push_back({&slice, rest.first(count), std::move(size)});
       rest = rest.subspan(count);
     }
   }
+  return pieces;
 }
 
-Task HarvestSource::task(const Job& job, const connectors::TargetState& state) const {
+Task stream_task(const Job& job, const connectors::TargetState& state, std::span<const PieceSize> pieces) {
   Task task = job.task({}, state);
   task.rules.max_reject_percent = 100;
   task.stream = {.is_kafka = job.definition.source_kind == "KAFKA",
                  .stores_raw_data = job.options.boolean("STORE_RAW_DATA")};
   task.stream.name = job.options.string(task.stream.is_kafka ? "TOPIC" : "STREAM");
   int64_t next_sequence = state.next_sequence;
-  for (const Piece& piece : pieces_) {
+  for (const PieceSize& piece : pieces) {
     const connectors::Input input{.object = {.url = std::to_string(task.inputs.size()), .size = piece.bytes},
-                                  .name = std::format("shard {}", piece.slice->shard)};
+                                  .name = std::format("shard {}", piece.shard)};
     task.inputs.push_back({input, next_sequence, piece.most_records});
     next_sequence += piece.most_records;
   }
   return task;
 }
 
+OpenedFile open_piece(const connectors::MessageFormat& format, Piece piece, std::shared_ptr<const void> owner) {
+  return {std::make_unique<PieceReader>(format, std::move(piece), std::move(owner)), ContentType::json,
+          Compression::none};
+}
+
+Task HarvestSource::task(const Job& job, const connectors::TargetState& state) const {
+  return stream_task(job, state, std::vector(std::from_range, pieces_ | std::views::transform(&Piece::size)));
+}
+
 OpenedFile HarvestSource::open(const connectors::Input& input, std::function<void(int64_t)> on_read) {
   on_read(input.object.size);
-  return {std::make_unique<PieceReader>(stream_.format, pieces_.at(std::stoul(input.object.url))), ContentType::json,
-          Compression::none};
+  return open_piece(stream_.format, pieces_.at(std::stoul(input.object.url)));
 }
 
 }  // namespace freshet::jobs

@@ -23,7 +23,8 @@ struct SliceExtent {
   size_t messages = 0;
   std::string last;
 };
-std::string extent_of(std::span<const connectors::Slice> slices);
+std::vector<SliceExtent> extent_of(std::span<const connectors::Slice> slices);
+std::string extent_text(std::span<const SliceExtent> slices);
 std::vector<SliceExtent> parse_extent(const std::string& text);
 // Tells a message from all others of its shard.
 std::string message_id(const connectors::Message& message);
@@ -45,30 +46,41 @@ struct JobStream {
   connectors::MessageFormat format;
   Timestamp start_from;
   Timestamp end_at;
+  std::set<std::string> shards;  // As in ReadRequest.
 };
 
+// Messages of one slice that a lane takes at once.
+struct PieceSize {
+  std::string shard;
+  int64_t bytes = 0;
+  int64_t most_records = 0;
+};
+
+struct Piece {
+  const connectors::Slice* slice = nullptr;
+  std::span<const connectors::Message> messages;
+  PieceSize size;
+};
+
+std::vector<Piece> cut_into_pieces(std::span<const connectors::Slice> slices);
+// With an input for each piece, whose URL is its number.
+Task stream_task(const Job& job, const connectors::TargetState& state, std::span<const PieceSize> pieces);
+// The format must outlive the reader, and so must the slice unless `owner` keeps it.
+OpenedFile open_piece(const connectors::MessageFormat& format, Piece piece,
+                      std::shared_ptr<const void> owner = nullptr);
+
 // Cuts slices into pieces that lanes can frame and parse side by side. Both arguments must outlive it.
-class HarvestSource final : public connectors::Source {
+class HarvestSource final : public connectors::TaskSource {
  public:
-  HarvestSource(const JobStream& stream, std::span<const connectors::Slice> slices);
+  HarvestSource(const JobStream& stream, std::span<const connectors::Slice> slices)
+      : stream_(stream), pieces_(cut_into_pieces(slices)) {}
 
   // An input for each piece, numbered in the order of the slices.
   Task task(const Job& job, const connectors::TargetState& state) const;
 
-  std::string location() const override { return stream_.stream->location(); }
   OpenedFile open(const connectors::Input& input, std::function<void(int64_t)> on_read) override;
-  connectors::Backlog poll(std::span<const ledger::InputRecord> /*loaded*/) override { return {}; }
-  connectors::Release release(std::span<const connectors::Input> /*inputs*/) override { return {}; }
 
  private:
-  struct Piece {
-    const connectors::Slice* slice = nullptr;
-    std::span<const connectors::Message> messages;
-    int64_t bytes = 0;
-    int64_t most_records = 0;
-  };
-  class PieceReader;
-
   const JobStream& stream_;
   std::vector<Piece> pieces_;
 };

@@ -8,6 +8,7 @@
 #include "jobs/ingestion_run.h"
 #include "jobs/planning_state.h"
 #include "jobs/run.h"
+#include "jobs/shares/message_shares.h"
 #include "jobs/stream_source.h"
 #include "sql/seek_targets.h"
 
@@ -15,6 +16,8 @@ namespace freshet::jobs {
 namespace {
 
 constexpr int64_t kHarvestBytes = 64 << 20;
+// On Spark, a few messages are enough to know that there is work.
+constexpr int64_t kGlanceBytes = 64 << 10;
 // A second one is read ahead, and the lanes need the rest.
 constexpr int64_t kHarvestsInMemory = 6;
 // A position that moves with no message is committed this often, so that retention cannot overtake the stored one.
@@ -24,6 +27,8 @@ constexpr int64_t kRecordsToWarnOf = 100;
 struct DatedHarvest {
   connectors::Harvest harvest;
   Timestamp clock;  // Of the turn in which it was read.
+  std::vector<SliceExtent> extent;
+  std::shared_ptr<MessageShares> fetched;  // On Spark, it has the messages in place of the harvest.
 };
 
 struct KeptStream {
@@ -79,7 +84,7 @@ class StreamTurn {
     const bool is_located = record.stream_position.empty() && kept_.opened->start_from != Timestamp::min();
     if (!record.seek && !is_located && !job.must_take_over(state)) return true;
     if (!record.seek && !job.must_take_over(state) && kept_.spares_target) return move_quietly(kept_.position);
-    if (!commit({.end = kept_.position}, record.seek ? &record : nullptr)) return false;
+    if (!commit({{.end = kept_.position}}, record.seek ? &record : nullptr)) return false;
     if (record.seek == sql::kSeekPastGap) {
       turn_.add_warnings(
           {std::format("The job has passed its gap, from {} to {}.",
@@ -98,14 +103,24 @@ class StreamTurn {
   }
 
   DatedHarvest read(const connectors::StreamPosition& from) const {
-    return {kept_.opened->read(from, kept_.most_bytes, turn_.options.stop), turn_.clock};
+    DatedHarvest read{kept_.opened->read(from, turn_.home.spark ? kGlanceBytes : kept_.most_bytes, turn_.options.stop),
+                      turn_.clock};
+    read.extent = extent_of(read.harvest.slices);
+    if (!turn_.home.spark || read.extent.empty()) return read;
+    const Job job(turn_.home, turn_.record);
+    read.fetched = std::make_shared<MessageShares>(job);
+    read.harvest =
+        read.fetched->fetch(*kept_.opened->stream, from,
+                            job.options.is_written("MAX_BYTES_PER_RUN") ? job.options.integer("MAX_BYTES_PER_RUN") : 0);
+    read.extent = read.fetched->extent();
+    return read;
   }
 
   // Reads the next harvest of a backlog while this one is loaded. A registry cannot serve both at once.
-  bool commit_reading_ahead(const connectors::Harvest& harvest) {
-    if (!harvest.has_more || kept_.opened->registry) return commit(harvest);
-    std::future<DatedHarvest> next = std::async(std::launch::async, [&] { return read(harvest.end); });
-    if (!commit(harvest)) return false;
+  bool commit_reading_ahead(const DatedHarvest& taken) {
+    if (!taken.harvest.has_more || kept_.opened->registry) return commit(taken);
+    std::future<DatedHarvest> next = std::async(std::launch::async, [&] { return read(taken.harvest.end); });
+    if (!commit(taken)) return false;
     try {
       kept_.ahead = next.get();
     } catch (const Error&) {
@@ -116,18 +131,19 @@ class StreamTurn {
 
   // False if the job has changed meanwhile.
   bool load_harvest() {
-    const auto [harvest, clock] = kept_.ahead ? *std::exchange(kept_.ahead, std::nullopt) : read(kept_.position);
+    const DatedHarvest taken = kept_.ahead ? *std::exchange(kept_.ahead, std::nullopt) : read(kept_.position);
+    const auto& [harvest, clock, extent, fetched] = taken;
     turn_.add_warnings(harvest.warnings);
     const bool is_overdue = now() - kept_.committed_at >= kIdleCommitInterval;
-    if (!harvest.slices.empty() || (is_overdue && position_text(harvest.end) != kept_.committed)) {
-      const bool is_quiet = harvest.slices.empty() && kept_.spares_target;
-      if (!(is_quiet ? move_quietly(harvest.end) : commit_reading_ahead(harvest))) return false;
+    if (!extent.empty() || (is_overdue && position_text(harvest.end) != kept_.committed)) {
+      const bool is_quiet = extent.empty() && kept_.spares_target;
+      if (!(is_quiet ? move_quietly(harvest.end) : commit_reading_ahead(taken))) return false;
     }
     kept_.position = harvest.end;
     acknowledge();
 
     has_more_ = harvest.has_more;
-    for (const connectors::Slice& slice : harvest.slices) backlog_left_ -= std::ssize(slice.messages);
+    for (const SliceExtent& slice : extent) backlog_left_ -= static_cast<int64_t>(slice.messages);
     if (std::exchange(is_first_harvest_, false)) backlog_left_ = harvest.lag_records.value_or(0);
     report_.ended = harvest.ended;
     turn_.lag_records = harvest.lag_records;
@@ -150,18 +166,18 @@ class StreamTurn {
   }
 
   // `seeking` holds the request that the run carries out, if any.
-  bool commit(const connectors::Harvest& harvest, const ledger::JobRecord* seeking = nullptr) {
+  bool commit(const DatedHarvest& taken, const ledger::JobRecord* seeking = nullptr) {
     return turn_.attempt([&](const Job& job) {
       if (job.record.stream_position != kept_.committed)
         fail(ErrorKind::conflict, "Another process moved the job's position while its stream was read.");
       ledger::RunRecord record = job.run_record(report_.source, turn_.clock);
       record.stream_start = kept_.committed.empty() && !seeking ? position_text(kept_.position) : kept_.committed;
-      record.stream_end = position_text(harvest.end);
+      record.stream_end = position_text(taken.harvest.end);
       if (seeking) {
         record.seek = seeking->seek;
         record.started_by = seeking->seek_by;
       }
-      const ledger::RunRecord committed = carry_out(job, std::move(record), harvest.slices);
+      const ledger::RunRecord committed = carry_out(job, std::move(record), taken);
       kept_.committed = committed.stream_end;
       kept_.committed_at = committed.started_at;
       kept_.is_acknowledged = false;
@@ -169,10 +185,11 @@ class StreamTurn {
     });
   }
 
-  ledger::RunRecord carry_out(const Job& job, ledger::RunRecord record, std::span<const connectors::Slice> slices) {
+  ledger::RunRecord carry_out(const Job& job, ledger::RunRecord record, const DatedHarvest& taken) {
     const connectors::TargetState state = job.checked_state();
-    HarvestSource source(*kept_.opened, slices);
-    Task task = source.task(job, state);
+    HarvestSource own(*kept_.opened, taken.harvest.slices);
+    connectors::Source& source = taken.fetched ? static_cast<connectors::Source&>(*taken.fetched) : own;
+    Task task = taken.fetched ? taken.fetched->task(job, state) : own.task(job, state);
     // A run with no rows takes a number too, which shows a later job of this name that there is a mark to take over.
     const connectors::CommitRequest request{
         .next_sequence = task.inputs.empty() ? state.next_sequence + 1
@@ -197,7 +214,7 @@ class StreamTurn {
         warnings.push_back(unseen_fields_warning(executed));
       if (counts.rows_read >= kRecordsToWarnOf && counts.rows_rejected * 2 > counts.rows_read)
         warnings.emplace_back("Most of a run's records were rejected. Check CONTENT_TYPE and the declared columns.");
-      run.draft().extent = extent_of(slices);
+      run.draft().extent = extent_text(taken.extent);
       run.balance(counts, counts.rows_read, {}, *executed.rejects);
       load.commit(request);
       return true;

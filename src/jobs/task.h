@@ -21,6 +21,14 @@
 
 namespace freshet::jobs {
 
+struct PythonFunction {
+  std::string interpreter;
+  std::string code;
+  std::string name;
+
+  bool operator==(const PythonFunction&) const = default;
+};
+
 // What a job's options say about each record.
 struct RecordRules {
   sql::Assignments transformations;
@@ -31,7 +39,8 @@ struct RecordRules {
   bool keeps_raw_rejects = true;
   int64_t max_reject_percent = 100;
   std::vector<sql::Expectation> expectations;
-  std::vector<sql::Path> totals;  // Fields to add up.
+  std::optional<PythonFunction> function;  // It comes before the transformations.
+  std::vector<sql::Path> totals;           // Fields to add up.
 };
 
 // Some of a task's records, by the `$sequence` that they get. The others are not even counted.

@@ -19,6 +19,7 @@ constexpr size_t kRunsBetweenUpkeep = 16;
 
 void Turn::take(const sql::JobDefinition& definition, const std::string& blocked_by) {
   const auto start = std::chrono::steady_clock::now();
+  const CoreScope scope(&home.cores);
   report = {.job = record.name, .is_transformation = definition.transformation.has_value(), .paused = record.paused};
   try {
     // Opening the job only for this name would be most of an idle turn's cost.

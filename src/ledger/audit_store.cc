@@ -67,6 +67,32 @@ void AuditStore::add_warnings(const RunId& run, std::span<const std::string> war
   });
 }
 
+void AuditStore::add_attempts(const RunId& run, std::span<const TaskAttempt> attempts) {
+  if (attempts.empty()) return;
+  ledger_.change("note", [&] {
+    sqlite::Statement insert = ledger_.database_.prepare(
+        "INSERT INTO run_attempts VALUES (?1, (SELECT coalesce(max(number), 0) + 1 FROM run_attempts WHERE run_id = "
+        "?1), "
+        "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+    for (const TaskAttempt& one : attempts) {
+      insert
+          .bind(run.text, one.stage, one.stage_id, one.task, one.tasks, one.attempt, one.application, one.host,
+                to_micros(one.ended_at), one.milliseconds, one.error, one.log)
+          .step();
+    }
+  });
+}
+
+std::optional<StageProgress> AuditStore::progress(const RunId& run) const {
+  const std::lock_guard lock(ledger_.mutex_);
+  sqlite::Statement query = ledger_.database_.query(
+      "SELECT stage, sum(error = ''), tasks, sum(sum(error != '')) OVER () FROM run_attempts WHERE run_id = ? "
+      "GROUP BY stage_id ORDER BY max(number) DESC LIMIT 1",
+      run.text);
+  if (!query.step()) return std::nullopt;
+  return StageProgress{query.text(0), query.integer(1), query.integer(2), query.integer(3)};
+}
+
 void AuditStore::put_schema_changes(const SchemaChanges& made, std::span<const SchemaChange> foreseen) {
   if (std::ranges::equal(made.changes, foreseen)) return;
   ledger_.change("note", [&] {

@@ -31,6 +31,28 @@ struct SchemaChanges {
   std::vector<SchemaChange> changes;
 };
 
+// One try of one task on a cluster.
+struct TaskAttempt {
+  std::string stage;  // What its tasks do.
+  std::string stage_id;
+  int64_t task = 0;  // From 1, as is the attempt.
+  int64_t tasks = 0;
+  int64_t attempt = 0;
+  std::string application;
+  std::string host;
+  Timestamp ended_at;
+  int64_t milliseconds = 0;
+  std::string error;  // Empty if its result was taken.
+  std::string log;
+};
+
+struct StageProgress {
+  std::string stage;
+  int64_t done = 0;
+  int64_t tasks = 0;
+  int64_t failed_attempts = 0;  // In the whole run.
+};
+
 using BookCounts = std::array<int64_t, kBooks.size()>;
 
 class AuditStore {
@@ -41,6 +63,10 @@ class AuditStore {
 
   // Those that the run has already are passed over.
   void add_warnings(const RunId& run, std::span<const std::string> warnings);
+  void add_attempts(const RunId& run, std::span<const TaskAttempt> attempts);
+  // Of the run's last stage that has an attempt.
+  std::optional<StageProgress> progress(const RunId& run) const;
+
   // Takes out the changes of the same occasion that did not come about as `foreseen`. A change that a record caused
   // also takes the place of an earlier one with its field id, which can then never have been committed.
   void put_schema_changes(const SchemaChanges& made, std::span<const SchemaChange> foreseen = {});

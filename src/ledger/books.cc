@@ -64,6 +64,8 @@ BookLayout layout_of(const sqlite::Database& database, Book book) {
       return layout_within_runs(database, "run_warnings", "x.message");
     case Book::triggers:
       return layout_within_runs(database, "run_triggers", "x.triggered_run_id");
+    case Book::attempts:
+      return layout_within_runs(database, "run_attempts", "x.number");
     case Book::balances:
       return with_column(on_its_own("balances", "checked_at", "x.rowid"),
                          {"run_status", ColumnType::text, "", "(SELECT status FROM runs WHERE id = x.run_id)"});

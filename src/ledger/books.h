@@ -14,9 +14,9 @@
 
 namespace freshet::ledger {
 
-enum class Book : uint8_t { runs, inputs, rejects, warnings, triggers, balances, quality };
+enum class Book : uint8_t { runs, inputs, rejects, warnings, triggers, balances, quality, attempts };
 constexpr std::array kBooks = {Book::runs,     Book::inputs,   Book::rejects, Book::warnings,
-                               Book::triggers, Book::balances, Book::quality};
+                               Book::triggers, Book::balances, Book::quality, Book::attempts};
 
 // Times are microseconds.
 using Cell = std::variant<std::monostate, int64_t, std::string>;

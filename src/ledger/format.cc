@@ -169,6 +169,13 @@ CREATE TABLE rolls (
 CREATE TABLE rolled_totals (
   job_id TEXT NOT NULL, name TEXT NOT NULL, total INTEGER NOT NULL, PRIMARY KEY (job_id, name)) WITHOUT ROWID;
 CREATE TABLE withheld_definitions (id INTEGER PRIMARY KEY, sql TEXT NOT NULL UNIQUE);
+)",
+                                    R"(
+CREATE TABLE run_attempts (
+  run_id TEXT NOT NULL, number INTEGER NOT NULL, stage TEXT NOT NULL, stage_id TEXT NOT NULL, task INTEGER NOT NULL,
+  tasks INTEGER NOT NULL, attempt INTEGER NOT NULL, application TEXT NOT NULL, host TEXT NOT NULL,
+  ended_at INTEGER NOT NULL, milliseconds INTEGER NOT NULL, error TEXT NOT NULL, log TEXT NOT NULL,
+  PRIMARY KEY (run_id, number)) WITHOUT ROWID;
 )"};
 
 size_t stored_version(const sqlite::Database& database, const std::filesystem::path& file) {

@@ -31,7 +31,7 @@ sqlite::Database open_database(const fs::path& file, Ledger::Mode mode) {
 }
 
 std::string_view kind_name(ObjectKind kind) {
-  constexpr std::array<std::string_view, 5> kNames = {"connection", "table", "crawl", "check", "event_sink"};
+  constexpr std::array<std::string_view, 6> kNames = {"connection", "table", "crawl", "check", "event_sink", "cluster"};
   return kNames[std::to_underlying(kind)];
 }
 

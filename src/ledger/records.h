@@ -15,7 +15,7 @@
 
 namespace freshet::ledger {
 
-enum class ObjectKind : uint8_t { connection, table, crawl, check, event_sink };
+enum class ObjectKind : uint8_t { connection, table, crawl, check, event_sink, cluster };
 
 // An object's CREATE statement, which may hold secrets; or what a crawl found, as JSON.
 struct Definition {

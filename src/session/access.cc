@@ -13,6 +13,7 @@
 #include "connectors/sql_targets/sql_target.h"
 #include "hudi/writing/writable.h"
 #include "iceberg/pointer_catalog.h"
+#include "jobs/cluster/probe.h"
 #include "jobs/definition.h"
 #include "jobs/graph.h"
 #include "jobs/replication/replica.h"
@@ -53,8 +54,13 @@ void AccessCheck::note_needs(const sql::Statement& statement) {
       need_connection(body.definition.name);
     } else if constexpr (std::same_as<Body, sql::AlterConnection>) {
       need_connection(body.name);
+    } else if constexpr (std::same_as<Body, sql::CreateCluster>) {
+      need_cluster(body.definition.name);
+    } else if constexpr (std::same_as<Body, sql::AlterCluster>) {
+      need_cluster(body.name);
     } else if constexpr (std::same_as<Body, sql::CreateTable>) {
       need_table_to_exist(body.definition.name, body.definition.options);
+      need_executors_for_table(body.definition.name);
     } else if constexpr (std::same_as<Body, sql::CreateTableAs>) {
       need_table_to_exist(body.create.definition.name, body.create.definition.options);
       need_table(body.create.definition.name, CatalogUse::write);
@@ -62,14 +68,20 @@ void AccessCheck::note_needs(const sql::Statement& statement) {
       if (body.create.definition.name.size() == 3) need_table(body.create.definition.name, CatalogUse::write);
     } else if constexpr (std::same_as<Body, sql::AlterTable>) {
       need_table(body.name, CatalogUse::write);
+      need_executors_for_table(body.name);
     } else if constexpr (std::same_as<Body, sql::DropTable>) {
       need_drop(body);
     } else if constexpr (std::same_as<Body, sql::DropView>) {
       need_drop({.name = jobs::state_table_of(body.name)});
     } else if constexpr (std::same_as<Body, sql::CreateJob>) {
       need_job(body.definition);
+      need_executors_for_job(body.definition.is_view() ? jobs::view_job_name(body.definition.target)
+                                                       : body.definition.name);
     } else if constexpr (std::same_as<Body, sql::AlterJob>) {
       if (const auto job = home_.ledger.find_job(body.name)) need_job(definition_of(*job));
+      need_executors_for_job(body.name);
+    } else if constexpr (std::same_as<Body, sql::AlterView>) {
+      need_executors_for_job(jobs::view_job_name(body.name));
     } else if constexpr (std::same_as<Body, sql::Insert> || std::same_as<Body, sql::ChangeRows> ||
                          std::same_as<Body, sql::AlterColumns> || std::same_as<Body, sql::Optimize>) {
       need_table(body.table, CatalogUse::write);
@@ -116,6 +128,40 @@ void AccessCheck::need_connection(const std::string& name) {
     }
     if (connection.kind == "SNOWFLAKE") connectors::try_snowflake(name, options);
     return Missing();
+  });
+}
+
+// A cluster that has failed to start is not tried again for each job.
+AccessCheck::Missing AccessCheck::try_on(jobs::Home& cluster, const std::function<Missing()>& probe) {
+  if (!cluster.spark) return {};
+  const auto [known, is_new] = clusters_.try_emplace(&cluster);
+  Missing& own = known->second;
+  try {
+    if (is_new) own = jobs::probe_cluster(cluster);
+  } catch (const Error& error) {
+    return own = {error.what()};
+  }
+  return own.empty() && probe ? probe() : own;
+}
+
+void AccessCheck::need_cluster(const std::string& name) {
+  needs_.emplace_back([this, name] { return try_on(home_.on_cluster(name), {}); });
+}
+
+void AccessCheck::need_executors_for_job(const std::string& name) {
+  needs_.emplace_back([this, name] {
+    const std::optional<ledger::JobRecord> job = home_.ledger.find_job(name);
+    if (!job) return Missing();
+    jobs::Home& cluster = jobs::home_of(home_, *job);
+    return try_on(cluster, [&] { return jobs::probe_job({cluster, *job}); });
+  });
+}
+
+void AccessCheck::need_executors_for_table(const sql::Path& table) {
+  needs_.emplace_back([this, name = connectors::lake_table_name(table)] {
+    if (home_.ledger.list(ledger::ObjectKind::cluster).empty()) return Missing();
+    jobs::Home& cluster = home_.on_cluster(home_.lake.definition(name).value_or(sql::TableDefinition()).options);
+    return try_on(cluster, [&] { return jobs::probe_table(cluster, name); });
   });
 }
 

@@ -40,6 +40,10 @@ class AccessCheck {
   };
 
   void need_connection(const std::string& name);
+  Missing try_on(jobs::Home& cluster, const std::function<Missing()>& probe);
+  void need_cluster(const std::string& name);
+  void need_executors_for_job(const std::string& name);
+  void need_executors_for_table(const sql::Path& table);
   void need_query(const sql::Query& query);
   void need_job(const sql::JobDefinition& job);
   void need_files(const sql::JobDefinition& job);
@@ -53,6 +57,7 @@ class AccessCheck {
   jobs::Home& home_;
   std::vector<std::function<Missing()>> needs_;
   std::map<iceberg::TableName, Place> new_tables_;
+  std::map<const jobs::Home*, Missing> clusters_;  // Those that have been tried.
   std::set<std::string> reported_;
   std::set<iceberg::TableName> advised_;
   Findings findings_;

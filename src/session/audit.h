@@ -15,6 +15,7 @@ namespace freshet::session {
 std::shared_ptr<const engine::Table> audit_runs(jobs::Home& home);
 std::shared_ptr<const engine::Table> audit_run_params(jobs::Home& home);
 std::shared_ptr<const engine::Table> audit_tasks(jobs::Home& home);
+std::shared_ptr<const engine::Table> audit_attempts(jobs::Home& home);
 std::shared_ptr<const engine::Table> audit_triggers(jobs::Home& home);
 std::shared_ptr<const engine::Table> audit_rejects(jobs::Home& home);
 std::shared_ptr<const engine::Table> audit_errors(jobs::Home& home);

@@ -14,6 +14,7 @@
 #include "jobs/archive/settings.h"
 #include "jobs/balance/checks.h"
 #include "jobs/balance/expectations.h"
+#include "jobs/cluster/cluster_options.h"
 #include "jobs/definition.h"
 #include "jobs/replication/replica.h"
 #include "jobs/sync/metadata_sync.h"
@@ -68,6 +69,7 @@ std::vector<OptionSection> option_sections() {
     sections.push_back(
         {is_lake ? "CREATE OBSERVED LAKE" : std::format("CREATE {} CONNECTION", kind.name), kind.options});
   }
+  sections.push_back({"CREATE COMPUTE CLUSTER", jobs::cluster_options()});
   sections.push_back({"CRAWL CONNECTION", crawl_options()});
   sections.push_back({"CREATE TABLE", connectors::table_options()});
   sections.push_back({"CREATE HUDI TABLE", connectors::hudi_table_options()});
@@ -122,6 +124,12 @@ class OptionChecker {
     };
     alter.kind.empty() ? check_any(connectors::connection_kinds(), check)
                        : check(connectors::connection_kind(alter.kind));
+  }
+
+  void operator()(const sql::CreateCluster& create) const { jobs::check_options(create.definition, location_); }
+
+  void operator()(const sql::AlterCluster& alter) const {
+    check_changes(jobs::cluster_options(), alter.changes, "a compute cluster");
   }
 
   void operator()(const sql::Crawl& crawl) const { crawl_options().check(crawl.options, "CRAWL", location_); }

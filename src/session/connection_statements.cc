@@ -1,5 +1,6 @@
 // CREATE, ALTER and DROP CONNECTION.
 #include "connectors/locations.h"
+#include "jobs/cluster/cluster_options.h"
 #include "jobs/graph.h"
 #include "jobs/replication/replica.h"
 #include "session/existing.h"
@@ -98,6 +99,10 @@ std::vector<std::string> users_of(const Call& call, const std::string& connectio
   for (const sql::ConnectionDefinition& other : call.home.connections.all()) {
     if (storage_connection_in(connectors::check_options(other)) == connection)
       users.push_back(connection_subject(other.name));
+  }
+  for (const ledger::Definition& cluster : call.home.ledger.list(ObjectKind::cluster)) {
+    if (storage_connection_in(jobs::check_options(require_cluster(call.home, cluster.name))) == connection)
+      users.push_back("compute cluster " + cluster.name);
   }
   for (const ledger::Definition& sink : call.home.ledger.list(ObjectKind::event_sink)) {
     if (sql::parse_definition<sql::EventSinkDefinition>(sink.sql).connection == connection)

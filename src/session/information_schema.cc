@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "connectors/system_columns.h"
+#include "jobs/cluster/cluster_options.h"
 #include "session/crawl_record.h"
 #include "session/objects.h"
 #include "sql/parser.h"
@@ -187,8 +188,22 @@ Listing list_views(jobs::Home& home) {
 }
 
 Listing list_clusters(jobs::Home& home) {
-  Listing listing{{"name"}, {"type"}, {"threads", Type::int64}};
-  listing.add({std::string(jobs::kDefaultCluster), "LOCAL", static_cast<int64_t>(home.settings.threads)});
+  Listing listing{{"name"}, {"type"}, {"threads", Type::int64}, {"memory_limit"}, {"master"}, {"comment"}};
+  const auto threads = static_cast<int64_t>(home.settings.threads);
+  listing.add({std::string(jobs::kDefaultCluster), "LOCAL", threads, {}, {}, {}});
+  for (const ledger::Definition& stored : home.ledger.list(ledger::ObjectKind::cluster)) {
+    const sql::Options options = jobs::check_options(require_cluster(home, stored.name));
+    const auto shown = [&](std::string_view name) -> engine::Datum {
+      const auto option = std::ranges::find(options.list(), name, &sql::Option::name);
+      if (option == options.list().end()) return {};
+      const auto* text = std::get_if<std::string>(&option->value.data);
+      return text ? *text : sql::to_sql(option->value);
+    };
+    const std::string type = options.keyword("TYPE");
+    const int64_t own = options.has("THREADS") ? std::min(threads, options.integer("THREADS")) : threads;
+    listing.add({stored.name, type, type == "LOCAL" ? engine::Datum(own) : engine::Datum(), shown("MEMORY_LIMIT"),
+                 shown("MASTER"), shown("COMMENT")});
+  }
   return listing;
 }
 

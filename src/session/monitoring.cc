@@ -2,7 +2,11 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "jobs/catch_up.h"
+#include "jobs/cluster/cluster_options.h"
+#include "ledger/audit_store.h"
+#include "session/objects.h"
 
 namespace freshet::session {
 namespace {
@@ -23,6 +27,13 @@ std::optional<seconds> lag_of(const ledger::JobRecord& job) {
   return std::max(seconds(0), std::chrono::floor<seconds>(now() - *job.oldest_pending));
 }
 
+std::string progress_of(const jobs::Home& home, const RunId& run) {
+  const std::optional<ledger::StageProgress> progress = ledger::AuditStore(home.ledger).progress(run);
+  if (!progress) return "";
+  return std::format("{}: {} of {}{}", progress->stage, format_count(progress->done), count_of(progress->tasks, "task"),
+                     progress->failed_attempts > 0 ? ", " + count_of(progress->failed_attempts, "lost attempt") : "");
+}
+
 }  // namespace
 
 std::vector<JobStatus> job_statuses(const jobs::Home& home) {
@@ -30,7 +41,12 @@ std::vector<JobStatus> job_statuses(const jobs::Home& home) {
   std::vector<JobStatus> statuses;
   for (const ledger::JobRecord& job : home.ledger.jobs()) {
     const bool has_open_run = std::ranges::contains(open_runs, job.id, &ledger::RunRecord::job);
-    statuses.push_back({job, state_of(home, job, has_open_run), home.ledger.totals(job.id), lag_of(job)});
+    const auto run = std::ranges::find(open_runs, job.name, &ledger::RunRecord::job_name);
+    const std::string cluster = jobs::cluster_named_in(definition_of(job).options);
+    statuses.push_back(
+        {job, state_of(home, job, has_open_run), home.ledger.totals(job.id), lag_of(job),
+         home.ledger.find(ledger::ObjectKind::cluster, cluster) ? cluster : std::string(jobs::kDefaultCluster),
+         run == open_runs.end() ? "" : progress_of(home, run->id)});
   }
   return statuses;
 }
@@ -53,7 +69,9 @@ Listing monitoring_jobs(jobs::Home& home) {
   for (const ledger::CountColumn& column : further_counts()) listing.add_column({column.name, Type::int64});
   listing.add_column({"lag_records", Type::int64});
   listing.add_column({"retained_log_bytes", Type::int64});
-  for (const auto& [job, state, totals, lag] : job_statuses(home)) {
+  listing.add_column({"cluster"});
+  listing.add_column({"progress"});
+  for (const auto& [job, state, totals, lag, cluster, progress] : job_statuses(home)) {
     const ledger::Counts& counts = totals.counts;
     std::vector<engine::Datum> row{job.name,
                                    state,
@@ -72,6 +90,8 @@ Listing monitoring_jobs(jobs::Home& home) {
     for (const ledger::CountColumn& column : further_counts()) row.emplace_back(counts.*column.member);
     row.push_back(or_null(job.lag_records));
     row.push_back(or_null(job.retained_log_bytes));
+    row.emplace_back(cluster);
+    row.push_back(or_null(progress));
     listing.add(std::move(row));
   }
   return listing;

@@ -17,6 +17,8 @@ struct JobStatus {
   ledger::JobTotals totals;
   // The age of the oldest file that is known and not loaded. Nothing if the job may not have seen its source.
   std::optional<std::chrono::seconds> lag;
+  std::string cluster;
+  std::string progress;  // Of an open run on Spark: `load: 12 of 40 tasks, 1 lost attempt`.
 };
 
 // Oldest job first.

@@ -13,6 +13,7 @@ namespace freshet::session {
 
 // Refuses an unknown name, and suggests a near one.
 ledger::JobRecord require_job(const jobs::Home& home, const std::string& name);
+sql::ClusterDefinition require_cluster(const jobs::Home& home, const std::string& name);
 ledger::JobRecord require_view(const jobs::Home& home, const sql::Path& name);
 sql::CheckDefinition require_check(const jobs::Home& home, const std::string& name);
 // The jobs, views and checks that need a table or view, given by its full name.

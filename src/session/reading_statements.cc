@@ -5,8 +5,10 @@
 
 #include "base/text.h"
 #include "connectors/hudi/hudi_definition.h"
+#include "jobs/cluster/cluster_options.h"
 #include "jobs/transform/tables.h"
 #include "session/description.h"
+#include "session/information_schema.h"
 #include "session/monitoring.h"
 #include "session/objects.h"
 #include "session/statements.h"
@@ -83,6 +85,8 @@ Listing show(Call& call, const sql::Show& statement) {
       return show_jobs(call.home, statement.what == sql::Show::What::views);
     case sql::Show::What::connections:
       return show_connections(call.home);
+    case sql::Show::What::clusters:
+      return list_clusters(call.home);
     case sql::Show::What::tables:
       return show_tables(call.home, statement.within);
     case sql::Show::What::databases:
@@ -99,6 +103,8 @@ std::string create_statement(Call& call, const sql::ShowCreate& statement) {
       return redacted_sql(definition_of(require_job(call.home, statement.name[0])));
     case sql::ShowCreate::What::check:
       return sql::to_sql(require_check(call.home, statement.name[0]));
+    case sql::ShowCreate::What::cluster:
+      return sql::to_redacted_sql(require_cluster(call.home, statement.name[0]), jobs::cluster_options());
     case sql::ShowCreate::What::connection:
       return redacted_sql(call.home.connections.definition(statement.name[0]));
     case sql::ShowCreate::What::table: {

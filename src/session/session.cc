@@ -23,6 +23,9 @@ iceberg::TableName Call::table_name(const sql::Path& written) {
 }
 
 void Call::note_ignored(const sql::OptionTable& table, const sql::OptionList& written) {
+  if (const sql::OptionSpec* cluster = table.find("COMPUTE_CLUSTER");
+      cluster && cluster->treatment == sql::Treatment::honoured)
+    note_cluster(written);
   for (const sql::Option& option : written) {
     for (const std::string& notice : without_requirements(table).check({option}, "this statement").notices()) {
       notices.push_back(sql::located(option.location, notice));

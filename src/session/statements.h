@@ -27,6 +27,8 @@ struct Call {
 
   // Gives notice of each ignored option among `written`, which have passed the table's check.
   void note_ignored(const sql::OptionTable& table, const sql::OptionList& written);
+  // And of a COMPUTE_CLUSTER that does not exist. `note_ignored` calls it.
+  void note_cluster(const sql::OptionList& written);
 
   // A subject is the kind and name of an object: `job load_orders`.
   Outcome did(Verb verb, std::string_view subject, std::vector<std::string> differences = {}) const;
@@ -40,6 +42,10 @@ sql::OptionTable without_requirements(const sql::OptionTable& table);
 
 // Refuses to drop an object that these subjects need.
 void require_unused(std::string_view subject, const std::vector<std::string>& users);
+
+Outcome carry_out(Call& call, const sql::CreateCluster& statement);
+Outcome carry_out(Call& call, const sql::AlterCluster& statement);
+Outcome carry_out(Call& call, const sql::DropCluster& statement);
 
 Outcome carry_out(Call& call, const sql::CreateConnection& statement);
 Outcome carry_out(Call& call, const sql::AlterConnection& statement);

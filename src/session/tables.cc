@@ -38,6 +38,7 @@ const std::map<std::string, Opener>& system_tables() {
       {"system.audit.runs", paged(audit_runs)},
       {"system.audit.run_params", paged(audit_run_params)},
       {"system.audit.tasks", paged(audit_tasks)},
+      {"system.audit.attempts", paged(audit_attempts)},
       {"system.audit.triggers", paged(audit_triggers)},
       {"system.audit.rejects", paged(audit_rejects)},
       {"system.audit.errors", paged(audit_errors)},

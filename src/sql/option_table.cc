@@ -25,7 +25,12 @@ std::string hint_for(const OptionTable& table, const std::string& name) {
 }
 
 void redact_value(const OptionSpec& spec, Value& value) {
-  if (spec.secret) {
+  if (auto* entries = std::get_if<Map>(&value.data); entries && !spec.secret_keys.empty()) {
+    for (MapEntry& entry : *entries) {
+      const auto is_in_key = [&](const std::string& word) { return to_lower(entry.key).contains(word); };
+      redact_value({.secret = std::ranges::any_of(spec.secret_keys, is_in_key)}, entry.value);
+    }
+  } else if (spec.secret) {
     if (!std::holds_alternative<Reference>(value.data)) value = {std::string("***")};
   } else if (auto* members = std::get_if<OptionList>(&value.data)) {
     *members = as_group(spec, value, {}).table.redact(*members);

@@ -98,7 +98,8 @@ struct OptionSpec {
   bool required = false;
   bool is_mutable = false;
   bool secret = false;
-  bool in_source_clause = false;  // Printed after `COPY FROM`.
+  std::vector<std::string> secret_keys;  // In a map, an entry is secret if its key has one of these in it.
+  bool in_source_clause = false;         // Printed after `COPY FROM`.
   Treatment treatment = Treatment::honoured;
   std::string reason;  // A sentence: why it is refused, and what to do instead. Optional for an ignored one.
   std::string description;

@@ -21,8 +21,8 @@ constexpr auto kQueryStarts = std::to_array<std::string_view>(
 // Parts of the dialect that get a plain answer instead of a syntax error.
 constexpr auto kUnavailableStatements =
     std::to_array<std::string_view>({"TRUNCATE", "COPY", "START CLUSTER", "STOP CLUSTER", "ROLL CLUSTER"});
-constexpr auto kUnavailableObjects = std::to_array<std::string_view>(
-    {"VIEW", "CLUSTER", "COMPUTE CLUSTER", "EXTERNAL TABLE", "EXTERNAL ICEBERG TABLE", "MIRROR TABLE"});
+constexpr auto kUnavailableObjects =
+    std::to_array<std::string_view>({"VIEW", "EXTERNAL TABLE", "EXTERNAL ICEBERG TABLE", "MIRROR TABLE"});
 
 class Parser {
  public:
@@ -126,6 +126,7 @@ class Parser {
   }
 
   std::string job_name() { return one_part_name("a job name"); }
+  std::string cluster_name() { return one_part_name("a cluster's name"); }
   std::string connection_name() { return one_part_name("a connection name"); }
 
   std::string one_part_name(std::string_view what) {
@@ -135,6 +136,7 @@ class Parser {
     return std::move(name.front());
   }
 
+  bool accept_cluster() { return reader_.accept("COMPUTE CLUSTER") || reader_.accept("CLUSTER"); }
   bool accept_table() { return reader_.accept("TABLE") || reader_.accept("ICEBERG TABLE"); }
 
   // Reads `[kind] CONNECTION`. Call it last: it refuses anything else.
@@ -204,6 +206,10 @@ class Parser {
     if (reader_.accept("CHECK")) {
       const IfExists mode = if_exists();
       return CreateCheck{parse_check(reader_), mode};
+    }
+    if (accept_cluster()) {
+      const IfExists mode = if_exists();
+      return CreateCluster{{cluster_name(), parse_options(reader_)}, mode};
     }
     std::string kind = connection_kind(true);
     const IfExists mode = if_exists();
@@ -341,6 +347,10 @@ class Parser {
       if (paused || reader_.accept("RESUME")) return SetJobPaused{std::move(name), if_exists, paused};
       return AlterJob{std::move(name), if_exists, parse_changes(reader_)};
     }
+    if (accept_cluster()) {
+      const bool if_exists = reader_.accept("IF EXISTS");
+      return AlterCluster{cluster_name(), if_exists, parse_changes(reader_)};
+    }
     std::string kind = connection_kind(false);
     const bool if_exists = reader_.accept("IF EXISTS");
     return AlterConnection{std::move(kind), connection_name(), if_exists, parse_changes(reader_)};
@@ -380,6 +390,10 @@ class Parser {
       const bool if_exists = reader_.accept("IF EXISTS");
       return DropCheck{one_part_name("a check's name"), if_exists};
     }
+    if (accept_cluster()) {
+      const bool if_exists = reader_.accept("IF EXISTS");
+      return DropCluster{cluster_name(), if_exists};
+    }
     std::string kind = connection_kind(false);
     const bool if_exists = reader_.accept("IF EXISTS");
     return DropConnection{std::move(kind), connection_name(), if_exists};
@@ -397,6 +411,7 @@ class Parser {
     if (reader_.accept("JOBS")) return Show{Show::What::jobs};
     if (reader_.accept("TABLES")) return Show{Show::What::tables, scope("a database", 2)};
     if (reader_.accept("CONNECTIONS")) return Show{Show::What::connections};
+    if (reader_.accept("CLUSTERS") || reader_.accept("COMPUTE CLUSTERS")) return Show{Show::What::clusters};
     if (reader_.accept("VIEWS") || reader_.accept("MATERIALIZED VIEWS")) return Show{Show::What::views};
     if (reader_.accept("DATABASES") || reader_.accept("SCHEMAS")) {
       return Show{Show::What::databases, scope("a catalog", 1)};
@@ -406,6 +421,7 @@ class Parser {
     if (accept_view()) return ShowCreate{ShowCreate::What::view, parse_table_name(reader_)};
     if (accept_job()) return ShowCreate{ShowCreate::What::job, {job_name()}};
     if (reader_.accept("CHECK")) return ShowCreate{ShowCreate::What::check, {one_part_name("a check's name")}};
+    if (accept_cluster()) return ShowCreate{ShowCreate::What::cluster, {cluster_name()}};
     connection_kind(false);
     return ShowCreate{ShowCreate::What::connection, {connection_name()}};
   }

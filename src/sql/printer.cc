@@ -235,6 +235,11 @@ std::string to_sql(const PartitionTerm& term) {
                      term.argument > 0 ? std::format("{}, ", term.argument) : "", to_sql(term.column));
 }
 
+std::string to_sql(const ClusterDefinition& cluster) {
+  return without_variables(
+      std::format("CREATE COMPUTE CLUSTER {}{}", name_sql(cluster.name), option_lines(cluster.options)));
+}
+
 std::string to_sql(const ConnectionDefinition& connection) {
   const std::string kind = connection.kind == kObservedLake ? "OBSERVED LAKE" : connection.kind + " CONNECTION";
   return without_variables(
@@ -300,6 +305,11 @@ std::vector<std::string> differences(const ConnectionDefinition& existing, const
   Differences found;
   found.compare("kind", existing.kind, wanted.kind);
   return existing.kind == wanted.kind ? found.with_options(existing.options, wanted.options, table) : found.lines();
+}
+
+std::vector<std::string> differences(const ClusterDefinition& existing, const ClusterDefinition& wanted,
+                                     const OptionTable& table) {
+  return Differences().with_options(existing.options, wanted.options, table);
 }
 
 std::vector<std::string> differences(const TableDefinition& existing, const TableDefinition& wanted,

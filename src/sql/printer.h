@@ -12,6 +12,7 @@ namespace freshet::sql {
 
 // A CREATE statement with no final `;`. It holds secrets as they were written.
 std::string to_sql(const ConnectionDefinition& connection);
+std::string to_sql(const ClusterDefinition& cluster);
 std::string to_sql(const TableDefinition& table);
 std::string to_sql(const JobDefinition& job);
 std::string to_sql(const CheckDefinition& check);
@@ -40,6 +41,8 @@ std::string quote_name(std::string_view name);
 // A line for each way in which `wanted` differs, with secrets hidden; none when the two mean the same. `table` is
 // that of `existing`. Names of the objects themselves are not compared; resolve a job's target and kind beforehand.
 std::vector<std::string> differences(const ConnectionDefinition& existing, const ConnectionDefinition& wanted,
+                                     const OptionTable& table);
+std::vector<std::string> differences(const ClusterDefinition& existing, const ClusterDefinition& wanted,
                                      const OptionTable& table);
 std::vector<std::string> differences(const TableDefinition& existing, const TableDefinition& wanted,
                                      const OptionTable& table);

@@ -35,6 +35,12 @@ struct ConnectionDefinition {
   bool operator==(const ConnectionDefinition&) const = default;
 };
 
+struct ClusterDefinition {
+  std::string name;
+  OptionList options;
+  bool operator==(const ClusterDefinition&) const = default;
+};
+
 struct PartitionTerm {
   enum class Transform : uint8_t { identity, year, month, day, hour, bucket, truncate };
   Path column;
@@ -130,11 +136,18 @@ struct Create {
   IfExists if_exists = IfExists::compare;
 };
 using CreateConnection = Create<ConnectionDefinition>;
+using CreateCluster = Create<ClusterDefinition>;
 using CreateTable = Create<TableDefinition>;
 using CreateJob = Create<JobDefinition>;
 
 struct AlterConnection {
   std::string kind;  // Empty when left out.
+  std::string name;
+  bool if_exists = false;
+  OptionList changes;
+};
+
+struct AlterCluster {
   std::string name;
   bool if_exists = false;
   OptionList changes;
@@ -286,6 +299,11 @@ struct DropConnection {
   bool if_exists = false;
 };
 
+struct DropCluster {
+  std::string name;
+  bool if_exists = false;
+};
+
 struct DropTable {
   Path name;
   bool if_exists = false;
@@ -370,13 +388,13 @@ struct ExplainJob {
 };
 
 struct Show {
-  enum class What : uint8_t { jobs, tables, connections, databases, views };
+  enum class What : uint8_t { jobs, tables, connections, databases, views, clusters };
   What what = What::jobs;
   Path within;  // `IN db` or `IN catalog.db` for tables, `IN catalog` for databases, or empty.
 };
 
 struct ShowCreate {
-  enum class What : uint8_t { job, table, connection, view, check };
+  enum class What : uint8_t { job, table, connection, view, check, cluster };
   What what = What::job;
   Path name;  // One part, unless it is a table's or a view's.
 };
@@ -386,12 +404,12 @@ struct Describe {
 };
 
 struct Statement {
-  using Body =
-      std::variant<CreateConnection, AlterConnection, DropConnection, CreateTable, AlterTable, DropTable, AlterColumns,
-                   CreateTableAs, Insert, ChangeRows, Optimize, Vacuum, RefreshTable, CreateJob, AlterJob, SetJobPaused,
-                   SeekJob, ResyncJob, Crawl, DropJob, AlterView, DropView, ExplainJob, Show, ShowCreate, Describe,
-                   Query, AlterExpectation, CreateCheck, DropCheck, RunCheck, CreateEventSink, DropEventSink, Comment,
-                   VerifyJob, DiagnoseRun, Repair, CreateHudiTable, SetSetting>;
+  using Body = std::variant<CreateConnection, AlterConnection, DropConnection, CreateTable, AlterTable, DropTable,
+                            AlterColumns, CreateTableAs, Insert, ChangeRows, Optimize, Vacuum, RefreshTable, CreateJob,
+                            AlterJob, SetJobPaused, SeekJob, ResyncJob, Crawl, DropJob, AlterView, DropView, ExplainJob,
+                            Show, ShowCreate, Describe, Query, AlterExpectation, CreateCheck, DropCheck, RunCheck,
+                            CreateEventSink, DropEventSink, Comment, VerifyJob, DiagnoseRun, Repair, CreateHudiTable,
+                            SetSetting, CreateCluster, AlterCluster, DropCluster>;
   Body body;
   Location location;  // Of its first word.
   std::string text;   // As written. It may hold secrets.

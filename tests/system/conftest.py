@@ -20,6 +20,8 @@ pytest_plugins = [
     "support.events",
     "support.hudi",
     "support.zookeeper",
+    "support.clusters",
+    "support.twins",
 ]
 
 # For the libraries that tests use in this process.

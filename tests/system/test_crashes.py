@@ -12,6 +12,7 @@ from collections import Counter
 
 import pytest
 from support.audit import ARCHIVE_POINTS
+from support.clusters import TASK_POINTS
 from support.control import REPAIR_POINTS
 from support.events import AUDITING_POINTS, SENDING_POINTS
 from support.hudi import CREATE_POINTS, ROLLBACK_POINTS, WRITE_POINTS
@@ -91,6 +92,7 @@ def test_every_failure_point_is_tried():
         *WRITE_POINTS + ROLLBACK_POINTS + CREATE_POINTS,  # In test_hudi_safety.py.
         *("hudi.before_index_definitions", "hudi.after_index_definitions"),  # In conformance/test_hudi_tables.py.
         *SYNC_POINTS,  # In test_hudi_sync.py.
+        *TASK_POINTS,  # In test_cluster_faults.py.
         *STATE_POINTS,  # In test_state.py.
         *SENDING_POINTS + AUDITING_POINTS,  # In test_event_sinks.py and test_auditor.py.
         *ARCHIVE_POINTS,  # In test_audit_archive.py.

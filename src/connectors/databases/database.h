@@ -34,6 +34,8 @@ class Snapshot {
   // empty one takes all rows.
   virtual std::vector<std::string> divide(const SourceTable& table) = 0;
 
+  // What lets other processes join it, for as long as it lasts. Empty if they cannot. It takes two readers or more.
+  virtual std::string token() const { return ""; }
   // The `expression` of each of the table's columns, `from` where it says, in no order. Different readers may be used
   // from different threads at once, and each for one read at a time.
   virtual std::unique_ptr<RowReader> read(size_t reader, const std::shared_ptr<const SourceTable>& table,
@@ -125,6 +127,8 @@ class Database {
   // It may have fewer readers than asked for.
   virtual std::unique_ptr<Snapshot> snapshot(size_t readers) = 0;
 
+  // With one reader, at the moment of the snapshot that gave the token. With an empty token, at this moment.
+  virtual std::unique_ptr<Snapshot> join_snapshot(const std::string& /*token*/) { return snapshot(1); }
   // Contacts nothing. Refuses if this kind of database has no log that Freshet reads.
   virtual std::unique_ptr<ChangeLog> open_log(LogSetup setup) = 0;
 };

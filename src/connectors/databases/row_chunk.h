@@ -19,7 +19,7 @@ struct RowFormat {
   std::vector<size_t> key_columns;
   std::string database;
   bool parses_json = false;
-  bool states_types = false;  // The target has not been given the columns, and must learn them from the records.
+  bool states_types = false;  // The target, or the job's function, must learn the columns from the records.
   // Keys under which a record also has these system values. May be empty.
   std::string operation_key;
   std::string is_delete_key;

@@ -43,7 +43,8 @@ sql::OptionTable database_options() {
        .minimum = 1,
        .maximum = 64,
        .is_mutable = true,
-       .description = "The connections that copy one table. If absent, one for each thread, and at most 4."},
+       .description =
+           "The connections that copy one table. If absent, one for each thread and at most 4, or 16 on Spark."},
       {.name = "SKIP_SNAPSHOTS",
        .type = OptionType::boolean,
        .default_value = "FALSE",

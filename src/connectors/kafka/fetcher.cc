@@ -103,6 +103,8 @@ Fetcher::Fetcher(const Properties& properties, std::string topic, const std::vec
       lanes_(from.size()),
       client_(with_fetch_settings(properties, request.most_bytes)),
       queue_(rd_kafka_queue_get_consumer(client_.get())) {
+  for (auto&& [partition, lane] : std::views::enumerate(lanes_))
+    lane.is_taken = request.takes(std::to_string(partition));
   if (const rd_kafka_resp_err_t error = rd_kafka_assign(client_.get(), partition_list().get()))
     fail(ErrorKind::transient, "The Kafka topic {} cannot be read: {}.", topic_, rd_kafka_err2str(error));
 }
@@ -115,6 +117,7 @@ bool Fetcher::can_serve(const std::vector<Cursor>& from, const ReadRequest& requ
 PartitionList Fetcher::partition_list() const {
   PartitionList list(rd_kafka_topic_partition_list_new(cursors_.size()));
   for (size_t number = 0; number < cursors_.size(); ++number) {
+    if (!lanes_[number].is_taken) continue;
     rd_kafka_topic_partition_t* partition = rd_kafka_topic_partition_list_add(list.get(), topic_.c_str(), number);
     partition->offset = cursors_[number].next;
     rd_kafka_topic_partition_set_leader_epoch(partition, cursors_[number].epoch);

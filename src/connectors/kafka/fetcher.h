@@ -40,6 +40,7 @@ class Fetcher {
  private:
   class Basket;
   struct Lane {
+    bool is_taken = true;
     bool ended = false;
     std::optional<Timestamp> last_time;
   };

@@ -72,6 +72,20 @@ class TopicStream final : public Stream {
     }
   }
 
+  std::vector<std::string> open_shards(StreamPosition& stored, const ReadRequest& request) override {
+    return connected([&] {
+      Position position = Position::parse(stored);
+      fetcher_.reset();
+      complete(position, request);
+      std::vector<std::string> behind;
+      for (const auto& [partition, end] : std::views::enumerate(offsets(RD_KAFKA_OFFSET_SPEC_LATEST, request))) {
+        if (end != position.cursors[partition].next) behind.push_back(std::to_string(partition));
+      }
+      stored = position.stored();
+      return behind;
+    });
+  }
+
   void acknowledge(const StreamPosition& position) override {
     acknowledged_ = Position::parse(position).cursors;
     connected([&] { mirror_->set(acknowledged_); });
@@ -118,9 +132,8 @@ class TopicStream final : public Stream {
                              RD_KAFKA_ISOLATION_LEVEL_READ_UNCOMMITTED);
   }
 
-  Harvest gather(Position position, const ReadRequest& request) {
-    const bool is_past_end = now() >= request.end_at;
-    if (fetcher_ && !fetcher_->can_serve(position.cursors, request)) fetcher_.reset();
+  // Gives it a cursor for each partition.
+  void complete(Position& position, const ReadRequest& request) {
     if (!fetcher_) identify(position, request);
     if (position.cursors.empty()) {
       for (const int64_t start : offsets(RD_KAFKA_OFFSET_SPEC_EARLIEST, request)) position.cursors.push_back({start});
@@ -129,7 +142,17 @@ class TopicStream final : public Stream {
       position.cursors.resize(facts_->partitions);
       fetcher_.reset();
     }
-    const Offsets ends = offsets(RD_KAFKA_OFFSET_SPEC_LATEST, request);
+  }
+
+  Harvest gather(Position position, const ReadRequest& request) {
+    const bool is_past_end = now() >= request.end_at;
+    if (fetcher_ && !fetcher_->can_serve(position.cursors, request)) fetcher_.reset();
+    complete(position, request);
+
+    Offsets ends = offsets(RD_KAFKA_OFFSET_SPEC_LATEST, request);
+    for (auto&& [partition, end] : std::views::enumerate(ends)) {
+      if (!request.takes(std::to_string(partition))) end = position.cursors[partition].next;
+    }
     Harvest harvest{.lag_records = 0};
     if (ends != offsets_of(position.cursors)) harvest.slices = fetch(position, ends, request);
     if (fetcher_) identify(position, request);

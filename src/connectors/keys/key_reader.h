@@ -24,6 +24,9 @@ struct KeyBatch {
 
 class KeyReader {
  public:
+  // Up to so many keys, `narrow` leaves files out.
+  static constexpr size_t kMostListedKeys = 2000;
+
   // `key` names primitive fields that are in no list or map. `sought` are the files whose keys are to be found in
   // others. With `by_partition`, a key includes the partition that its row has, or would have, under their spec.
   KeyReader(const iceberg::Table& table, std::vector<FieldId> key, std::span<const iceberg::PlannedFile> sought,
@@ -48,7 +51,6 @@ class KeyReader {
             const std::function<void(const KeyBatch&)>& consume) const;
 
  private:
-  static constexpr size_t kMostListedKeys = 2000;
   class FileKeys;
 
   std::vector<iceberg::PlannedFile> holding_any(std::vector<iceberg::PlannedFile> files,

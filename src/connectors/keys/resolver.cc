@@ -38,13 +38,14 @@ bool Search::finds_the_same(const iceberg::Table& before, const iceberg::Table& 
 }
 
 Resolver::Resolver(const iceberg::Table& table, std::vector<iceberg::PlannedFile> written, size_t deleting,
-                   TableRows& removed, size_t threads, size_t memory)
+                   TableRows& removed, size_t threads, size_t memory, FileWork* cluster)
     : table_(table),
       written_(std::move(written)),
       deleting_(deleting),
       removed_(removed),
       threads_(threads),
-      memory_(memory) {
+      memory_(memory),
+      cluster_(cluster) {
   for (const iceberg::PlannedFile& planned : written_) {
     rows_ += planned.file.metrics.rows;
     dropped_.emplace_back(planned.file.metrics.rows);
@@ -138,16 +139,10 @@ int64_t Resolver::deduplicate(std::vector<FieldId> key, std::chrono::seconds win
   return dropped_rows();
 }
 
-ledger::Counts Resolver::upsert(std::vector<FieldId> key, bool by_partition, TableRows* deleted) {
-  const std::array sequence = {system_id(SystemColumn::sequence)};
-  const auto shared_reader =
-      std::make_shared<const KeyReader>(table_, std::move(key), written_, by_partition, threads_);
-  const KeyReader& reader = *shared_reader;
-  const Search& search = searches_.emplace_back(
-      reader.bounds(), [shared_reader](const iceberg::DataFile& file) { return shared_reader->is_in_scope(file); });
-  const std::vector<iceberg::PlannedFile> candidates = search.files_in(table_);
-
-  const int64_t duplicates = dropped_rows();
+int64_t Resolver::match_keys(const KeyReader& reader, const KeyMatching& matching) {
+  const std::array sequence = {matching.sequence};
+  const std::vector candidates(std::from_range, matching.candidates);
+  TableRows* const deleted = matching.deleted;
   int64_t winners = 0;
   in_passes(rows_ * (KeyMap<Row>::kEntryBytes + kUsualKeyBytes), memory_, [&](HashRange range) {
     KeyMap<Row> lasts(memory_);
@@ -182,6 +177,21 @@ ledger::Counts Resolver::upsert(std::vector<FieldId> key, bool by_partition, Tab
       }
     });
   });
+  return winners;
+}
+
+ledger::Counts Resolver::upsert(const std::vector<FieldId>& key, bool by_partition, TableRows* deleted) {
+  const auto reader = std::make_shared<const KeyReader>(table_, key, written_, by_partition, threads_);
+  const Search& search = searches_.emplace_back(
+      reader->bounds(), [reader](const iceberg::DataFile& file) { return reader->is_in_scope(file); });
+  const std::vector<iceberg::PlannedFile> candidates = search.files_in(table_);
+  const int64_t duplicates = dropped_rows();
+
+  const KeyMatching matching{
+      table_,   key,    system_id(SystemColumn::sequence), by_partition, written_, deleting_, candidates, dropped_,
+      removed_, deleted};
+  const std::optional<int64_t> shared_out = cluster_ ? cluster_->match_keys(matching) : std::nullopt;
+  const int64_t winners = shared_out ? *shared_out : match_keys(*reader, matching);
 
   ledger::Counts counts{.rows_written = winners, .rows_superseded = dropped_rows() - duplicates};
   for (size_t i = 0; i < deleting_; ++i) counts.deletes_applied += written_[i].file.metrics.rows;

@@ -97,7 +97,24 @@ class KinesisStream final : public Stream {
       look();
       refuse_new_stream(Position::decode(from));
     }
-    return finish(reading);
+    Harvest harvest = finish(reading);
+    // The children of a shard that has ended are for a later read.
+    for (const auto& [id, before] : Position::decode(from).marks) {
+      const auto after = reading.position.marks.find(id);
+      if (!request.shards.contains(id) || (after != reading.position.marks.end() && !after->second.is_finished))
+        continue;
+      harvest.has_more = true;
+      harvest.lag_records.reset();
+      harvest.oldest_pending = std::min(harvest.oldest_pending.value_or(before.read_to), before.read_to);
+    }
+    return harvest;
+  }
+
+  std::vector<std::string> open_shards(StreamPosition& position, const ReadRequest& request) override {
+    Reading reading{.request = request, .position = Position::decode(position)};
+    begin(reading);
+    position = reading.position.encode();
+    return pending_shards(reading);
   }
 
  private:
@@ -208,7 +225,7 @@ class KinesisStream final : public Stream {
   std::vector<std::string> pending_shards(Reading& reading) {
     std::vector<std::string> pending;
     for (const auto& [id, mark] : reading.position.marks) {
-      if (mark.is_finished || mark.read_to >= reading.request.end_at) continue;
+      if (mark.is_finished || mark.read_to >= reading.request.end_at || !reading.request.takes(id)) continue;
       if (reading.tips[id] < (layout_.find(id)->is_closed ? kMostTipsWhenClosed : 1)) pending.push_back(id);
     }
     std::ranges::stable_sort(pending, {}, [&](const std::string& id) { return reader(id).due(); });

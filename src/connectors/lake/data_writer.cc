@@ -20,6 +20,8 @@ constexpr std::string_view kFileEnding = ".freshet.parquet";
 constexpr size_t kSyncThreads = 8;
 constexpr size_t kUploadThreads = 32;
 
+}  // namespace
+
 Fields renumbered(Fields fields, const std::map<FieldId, Field>& final_fields) {
   for (Field& field : fields) {
     field.children = renumbered(std::move(field.children), final_fields);
@@ -31,10 +33,18 @@ Fields renumbered(Fields fields, const std::map<FieldId, Field>& final_fields) {
   return fields;
 }
 
-}  // namespace
+FileMetrics seal_and_publish(storage::ObjectStore& store, const UnsealedParquet& body, Fields fields,
+                             const std::string& url) {
+  FileMetrics metrics = seal(body, iceberg::sanitize_names(std::move(fields)));
+  failpoint("data.before_publish");
+  store.publish(body.path, url);
+  failpoint("data.after_publish");
+  return metrics;
+}
 
 FileFamily::FileFamily(iceberg::Table table, std::string_view name, std::filesystem::path scratch)
     : table_(std::move(table)),
+      name_(name),
       prefix_(iceberg::data_file_url(table_.metadata, std::format("{}-", name))),
       scratch_(std::move(scratch)) {}
 
@@ -110,18 +120,17 @@ void DataWriter::close() {
   while (!open_.empty()) close_file(open_.begin());
 }
 
-std::vector<iceberg::DataFile> DataWriter::publish(const std::map<FieldId, Field>& final_fields) {
+std::vector<iceberg::DataFile> DataWriter::publish(const std::map<FieldId, Field>& final_fields,
+                                                   std::vector<UnsealedParquet>* bodies) {
   close();
+  if (bodies) bodies->append_range(closed_ | std::views::transform(&ClosedFile::parquet));
   const iceberg::Table& table = family_.table();
   std::vector<iceberg::DataFile> files(closed_.size());
   const bool is_remote = !closed_.empty() && storage::is_s3_url(closed_[0].url);
   parallel_for(files.size(), is_remote ? kUploadThreads : kSyncThreads, [&](size_t i) {
     const ClosedFile file = std::move(closed_[i]);
-    FileMetrics metrics = seal(file.parquet, iceberg::sanitize_names(renumbered(file.parquet.fields, final_fields)));
-    failpoint("data.before_publish");
-    table.store->publish(file.parquet.path, file.url);
-    failpoint("data.after_publish");
-    files[i] = {file.url, table.metadata.default_spec_id, file.partition, std::move(metrics)};
+    files[i] = {file.url, table.metadata.default_spec_id, file.partition,
+                seal_and_publish(*table.store, file.parquet, renumbered(file.parquet.fields, final_fields), file.url)};
   });
   closed_.clear();
   return files;

@@ -19,12 +19,14 @@ class FileFamily {
   FileFamily(iceberg::Table table, std::string_view name, std::filesystem::path scratch);
 
   const iceberg::Table& table() const { return table_; }
+  const std::string& name() const { return name_; }
   // The URL of a new file, and the local path at which to build it.
   std::pair<std::string, std::filesystem::path> next_file();
   void delete_all();
 
  private:
   iceberg::Table table_;
+  std::string name_;
   std::string prefix_;
   std::filesystem::path scratch_;
   std::atomic<int64_t> count_ = 0;
@@ -32,6 +34,13 @@ class FileFamily {
 
 // Whether a file is named as those of a family are.
 bool is_own_file(const iceberg::DataFile& file);
+
+// With the ids and names of the map, for the fields that are in it.
+Fields renumbered(Fields fields, const std::map<FieldId, Field>& final_fields);
+
+// Gives a local file the footer for these fields, in place of any that it has, and makes it the durable object `url`.
+FileMetrics seal_and_publish(storage::ObjectStore& store, const UnsealedParquet& body, Fields fields,
+                             const std::string& url);
 
 // One thread at a time may use a writer.
 class DataWriter {
@@ -45,7 +54,9 @@ class DataWriter {
   void close();
 
   // Closes, gives the fields in the map their final ids and names, and makes the files durable.
-  std::vector<iceberg::DataFile> publish(const std::map<FieldId, Field>& final_fields = {});
+  // `bodies`, if given, gains what it takes to give each file another footer.
+  std::vector<iceberg::DataFile> publish(const std::map<FieldId, Field>& final_fields = {},
+                                         std::vector<UnsealedParquet>* bodies = nullptr);
 
  private:
   struct OpenFile {

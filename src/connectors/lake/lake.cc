@@ -184,8 +184,10 @@ const sql::OptionTable& table_options() {
            .is_mutable = true,
            .description = "Table properties, for other engines to read."},
           {.name = "COMMENT", .is_mutable = true, .description = "Free text."},
-          sql::ignored_option("COMPUTE_CLUSTER", OptionType::identifier,
-                              "The cluster on which Upsolver maintains the table."),
+          {.name = "COMPUTE_CLUSTER",
+           .type = OptionType::identifier,
+           .is_mutable = true,
+           .description = "The cluster that compacts the table. Else this process does."},
           sql::ignored_option("COMPACTION_PROCESSES", OptionType::integer,
                               "How many compactions Upsolver runs at once."),
           {.name = "GLOBALLY_UNIQUE_KEYS",
@@ -291,9 +293,39 @@ iceberg::Catalog& Lake::catalog(const std::string& name) {
   return *catalog;
 }
 
+LentTable Lake::lend(const iceberg::Table& table) const {
+  return {table.name,
+          table.metadata_url,
+          table.foreign ? "" : iceberg::to_json_text(table.metadata),
+          table.metadata.schema,
+          table.metadata.current_snapshot_id,
+          storage_connection_of(table.name)};
+}
+
+iceberg::Table Lake::borrow(const LentTable& lent) {
+  if (lent.metadata.empty()) return load(lent.name);
+  iceberg::Table table{lent.name, lent.metadata_url, iceberg::parse_metadata(lent.metadata, lent.metadata_url)};
+  table.metadata.schema = lent.schema;
+  table.metadata.current_snapshot_id = lent.snapshot;
+  std::shared_ptr<storage::ObjectStore>& store = stores_by_uuid_[table.metadata.uuid];
+  // Another catalog may hand out credentials of its own.
+  if (!store) {
+    store = lent.name.catalog == kLakeCatalog ? connections_.store(lent.storage_connection, lent.metadata_url)
+                                              : catalog_of(lent.name).load(lent.name).store;
+  }
+  table.store = store;
+  borrowed_.try_emplace(lent.name, table);
+  return table;
+}
+
+std::optional<iceberg::Table> Lake::find(const iceberg::TableName& name) {
+  const auto borrowed = borrowed_.find(name);
+  return borrowed == borrowed_.end() ? catalog_of(name).find(name) : borrowed->second;
+}
+
 iceberg::Table Lake::load(const iceberg::TableName& name) {
+  if (std::optional<iceberg::Table> table = find(name)) return std::move(*table);
   iceberg::Catalog& owner = catalog_of(name);
-  if (std::optional<iceberg::Table> table = owner.find(name)) return std::move(*table);
   std::vector<std::string> names;
   try {
     // A shared catalog can have thousands of databases.

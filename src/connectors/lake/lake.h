@@ -30,6 +30,16 @@ sql::Path full_name(const iceberg::TableName& name);
 sql::TableDefinition resolve(sql::TableDefinition table, const std::filesystem::path& folder,
                              const sql::Location& location = {});
 
+// One version of a table, for a process that cannot reach the embedded catalog and must see no other version.
+struct LentTable {
+  iceberg::TableName name;
+  std::string metadata_url;
+  std::string metadata;  // Empty for a Hudi table, which is read as it stands.
+  Fields schema;
+  std::optional<iceberg::SnapshotId> snapshot;
+  std::string storage_connection;
+};
+
 class Lake {
  public:
   // In a dry run nothing on disk or in S3 changes.
@@ -43,8 +53,8 @@ class Lake {
   iceberg::Catalog& catalog(const std::string& name);
   iceberg::Catalog& catalog_of(const iceberg::TableName& table) { return catalog(table.catalog); }
 
-  bool exists(const iceberg::TableName& name) { return catalog_of(name).exists(name); }
-  std::optional<iceberg::Table> find(const iceberg::TableName& name) { return catalog_of(name).find(name); }
+  bool exists(const iceberg::TableName& name) { return borrowed_.contains(name) || catalog_of(name).exists(name); }
+  std::optional<iceberg::Table> find(const iceberg::TableName& name);
 
   // A name of two parts that `lake` lacks gains the observed lake that has it, if there is one. Refuses if several do.
   sql::Path bind(const sql::Path& name);
@@ -76,6 +86,12 @@ class Lake {
   std::unique_ptr<Target> target(const iceberg::TableName& name, const std::string& job_name,
                                  const std::filesystem::path& scratch, std::vector<std::string> match_key = {});
 
+  LentTable lend(const iceberg::Table& table) const;
+  // `exists`, `find` and `load` give it too, until all are returned. Call these two while no other thread uses the
+  // lake.
+  iceberg::Table borrow(const LentTable& lent);
+  void return_borrowed() { borrowed_.clear(); }
+
  private:
   std::optional<sql::TableDefinition> stored_definition(const iceberg::TableName& name) const;
   std::string storage_connection_of(const iceberg::TableName& name) const;
@@ -86,6 +102,8 @@ class Lake {
   std::shared_ptr<iceberg::Catalog> embedded_;
   std::mutex mutex_;
   std::map<std::string, std::shared_ptr<iceberg::Catalog>> catalogs_by_definition_;
+  std::map<iceberg::TableName, iceberg::Table> borrowed_;
+  std::map<std::string, std::shared_ptr<storage::ObjectStore>> stores_by_uuid_;  // Of borrowed tables.
 };
 
 }  // namespace freshet::connectors

@@ -12,7 +12,9 @@
 #include "connectors/keys/resolver.h"
 #include "connectors/lake/displaced_rows.h"
 #include "connectors/lake/external_tables.h"
+#include "connectors/lake/file_work.h"
 #include "connectors/lake/job_rows.h"
+#include "connectors/lake/lake_sink.h"
 #include "connectors/lake/pending_table.h"
 #include "connectors/lake/position_deletes.h"
 #include "connectors/lake/properties.h"
@@ -23,61 +25,6 @@
 
 namespace freshet::connectors {
 namespace {
-
-// The durable files of a run's sinks.
-struct Delivered {
-  std::mutex mutex;
-  std::vector<iceberg::DataFile> stored;
-  std::vector<iceberg::DataFile> deleting;  // Of flagged rows. They are only read for their keys.
-  std::atomic<bool> is_staged = false;      // They have the staging sequence, so only copies may enter the table.
-};
-
-class LakeSink final : public Sink {
- public:
-  LakeSink(FileFamily& family, size_t memory, Delivered& delivered)
-      : stored_(family, memory), deleting_(family, memory / 4), delivered_(delivered) {}
-
-  void set_fields(Fields fields) override {
-    const auto flag = std::ranges::find(fields, delete_flag());
-    flag_column_ = flag == fields.end() ? -1 : static_cast<int>(flag - fields.begin());
-    std::erase(fields, delete_flag());
-    if (std::ranges::contains(fields, staging_sequence())) delivered_.is_staged = true;
-    deleting_.set_fields(fields);
-    stored_.set_fields(std::move(fields));
-  }
-
-  void write(const Batch& batch) override {
-    if (flag_column_ < 0) return stored_.write(batch);
-    const arrow::BooleanArray flags(batch->column_data(flag_column_));
-    const Batch rows = unwrap(batch->RemoveColumn(flag_column_));
-    stored_.write(rows_where(rows, [&](int64_t row) { return !flags.Value(row); }));
-    deleting_.write(rows_where(rows, [&](int64_t row) { return flags.Value(row); }));
-  }
-
-  void close() override {
-    stored_.close();
-    deleting_.close();
-  }
-
-  int64_t deliver(const std::map<FieldId, Field>& final_fields) override {
-    int64_t rows = 0;
-    const auto publish = [&](DataWriter& writer, std::vector<iceberg::DataFile>& all) {
-      std::vector<iceberg::DataFile> files = writer.publish(final_fields);
-      for (const iceberg::DataFile& file : files) rows += file.metrics.rows;
-      const std::lock_guard lock(delivered_.mutex);
-      all.append_range(files | std::views::as_rvalue);
-    };
-    publish(stored_, delivered_.stored);
-    publish(deleting_, delivered_.deleting);
-    return rows;
-  }
-
- private:
-  DataWriter stored_;
-  DataWriter deleting_;
-  int flag_column_ = -1;
-  Delivered& delivered_;
-};
 
 // By its name, or by the source key that feeds it. Null if there is none yet.
 const Column* column_at(const std::vector<Column>& members, std::span<const std::string> path) {
@@ -118,7 +65,7 @@ int64_t live_rows(const iceberg::Table& table) {
   return rows;
 }
 
-class LakeDelivery final : public Delivery {
+class LakeDelivery final : public Delivery, public TakesLakeFiles {
  public:
   LakeDelivery(const Place& place, RunId run)
       : place_(place),
@@ -126,7 +73,14 @@ class LakeDelivery final : public Delivery {
         family_(place.catalog.load(place.table), unique_part_of(run_.text), place.scratch) {}
 
   std::unique_ptr<Sink> open_sink(size_t memory) override {
-    return std::make_unique<LakeSink>(family_, memory, delivered_);
+    return std::make_unique<LakeSink>(family_, memory, [this](SinkFiles files) { take(std::move(files)); });
+  }
+
+  FileFamily& family() override { return family_; }
+
+  void take(SinkFiles files) override {
+    const std::lock_guard lock(mutex_);
+    delivered_.add(std::move(files));
   }
 
   bool outlives_evolution() const override { return true; }
@@ -276,7 +230,7 @@ class LakeDelivery final : public Delivery {
       for (const iceberg::DataFile& file : *files) written.push_back({file, kUncommitted});
     }
     const size_t deleting = delivered_.deleting.size();
-    Resolver resolver(table, written, deleting, leaving, request.threads, request.memory);
+    Resolver resolver(table, written, deleting, leaving, request.threads, request.memory, request.cluster);
     if (request.deduplication) {
       if (std::vector<FieldId> ids = duplicate_key(table.metadata, *request.deduplication, warnings); !ids.empty())
         counts.rows_deduplicated = resolver.deduplicate(std::move(ids), request.deduplication->window, place_.job_name);
@@ -285,8 +239,7 @@ class LakeDelivery final : public Delivery {
     if (!key.columns.empty()) {
       std::optional<std::vector<FieldId>> ids = key.ids_in(table.metadata.schema);
       if (!ids) fail(ErrorKind::conflict, "A key column of {} was renamed during the run.", place_.table.text());
-      upserted =
-          resolver.upsert(std::move(*ids), !key.is_global, request.soft_delete_column.empty() ? nullptr : &to_flag_);
+      upserted = resolver.upsert(*ids, !key.is_global, request.soft_delete_column.empty() ? nullptr : &to_flag_);
     }
     for (const Search& search : resolver.searches()) {
       if (!replaces_all_rows_) reads_.push_back({table, search});
@@ -294,7 +247,7 @@ class LakeDelivery final : public Delivery {
     counts.rows_removed += leaving.size();
 
     // A table without a key is to see only appends. In one with a key, a few dead rows cost less than a copy.
-    std::vector<size_t> copied;
+    std::vector<CopyOrder> copied;
     std::vector<std::string> unused;
     delivered_.stored.clear();
     for (size_t i = 0; i < written.size(); ++i) {
@@ -306,11 +259,11 @@ class LakeDelivery final : public Delivery {
         continue;
       }
       unused.push_back(written[i].file.url);
-      if (dropped < rows) copied.push_back(i);
+      if (dropped < rows) copied.push_back({{written[i]}, resolver.dropped(i).positions()});
     }
-    parallel_for(copied.size(), request.threads, [&](size_t i) {
-      copy_without(written[copied[i]], resolver.dropped(copied[i]), request.memory / request.threads / 2);
-    });
+    OwnFileWork own(request.threads, request.memory / 2);
+    for (Copy& copy : (request.cluster ? *request.cluster : own).copy(*resolving_, copied))
+      delivered_.stored.append_range(copy.outputs | std::views::as_rvalue);
     remove_unused(unused);
 
     counts.rows_written = 0;
@@ -328,19 +281,6 @@ class LakeDelivery final : public Delivery {
     }
     delivered_.stored.append_range(write_flagged_rows(*resolving_, to_flag_, request.soft_delete_column, run_,
                                                       request.soft_delete_time, request.memory / 2));
-  }
-
-  void copy_without(const iceberg::PlannedFile& planned, const RowSet& dropped, size_t memory) {
-    const iceberg::Table& table = resolving_->table();
-    DataWriter writer(*resolving_, memory);
-    writer.set_fields(table.metadata.schema);
-    const iceberg::NextBatch next = iceberg::FileScan(table, planned, table.metadata.schema).read_all();
-    for (int64_t first = 0; const Batch batch = next(); first += batch->num_rows()) {
-      writer.write(rows_where(batch, [&](int64_t row) { return !dropped.contains(first + row); }));
-    }
-    std::vector<iceberg::DataFile> copies = writer.publish();
-    const std::lock_guard lock(delivered_.mutex);
-    delivered_.stored.append_range(copies | std::views::as_rvalue);
   }
 
   void remove_unused(std::span<const std::string> urls) const {
@@ -379,7 +319,8 @@ class LakeDelivery final : public Delivery {
   const Place& place_;
   RunId run_;
   FileFamily family_;
-  Delivered delivered_;
+  std::mutex mutex_;
+  SinkFiles delivered_;
 
   std::optional<FileFamily> resolving_;
   std::vector<Read> reads_;

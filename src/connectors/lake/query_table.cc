@@ -49,6 +49,30 @@ struct LazyScan {
   std::optional<iceberg::FileScan> scan;
 };
 
+int split_count(const iceberg::PlannedFile& planned) {
+  return std::max(1, static_cast<int>(planned.file.metrics.split_offsets.size()));
+}
+
+// Divides by rows. Drops the files of which the portion has nothing, and gives the splits that it has of each other.
+std::vector<std::vector<int>> keep_portion(std::vector<iceberg::PlannedFile>& files, Portion portion) {
+  int64_t total = 0;
+  for (const iceberg::PlannedFile& planned : files) total += planned.file.metrics.rows;
+  std::vector<std::vector<int>> places;
+  int64_t start = 0;
+  for (iceberg::PlannedFile& planned : std::exchange(files, {})) {
+    const int64_t rows = planned.file.metrics.rows;
+    std::vector<int> own;
+    for (int place = 0; place < split_count(planned); ++place) {
+      if (portion.has(start + (rows * place / split_count(planned)), total)) own.push_back(place);
+    }
+    start += rows;
+    if (own.empty()) continue;
+    files.push_back(std::move(planned));
+    places.push_back(std::move(own));
+  }
+  return places;
+}
+
 class QueryTable final : public engine::Table {
  public:
   explicit QueryTable(iceberg::Table table) : table_(std::move(table)) {}
@@ -57,12 +81,21 @@ class QueryTable final : public engine::Table {
 
   std::vector<engine::Split> scan(const Fields& projection,
                                   std::span<const engine::Predicate> predicates) const override {
-    const iceberg::Predicate conditions = pruning_predicate(predicates, fields());
+    return scan_portion(projection, predicates, {});
+  }
+
+  std::vector<engine::Split> scan_portion(const Fields& projection, std::span<const engine::Predicate> predicates,
+                                          Portion portion) const override {
+    std::vector<iceberg::PlannedFile> files = iceberg::plan_scan(table_, pruning_predicate(predicates, fields())).files;
+    const std::vector<std::vector<int>> places = keep_portion(files, portion);
+    const auto table = std::make_shared<const iceberg::Table>(iceberg::scanning_ahead(table_, files, projection));
     const auto shared_projection = std::make_shared<const Fields>(projection);
     std::vector<engine::Split> splits;
-    std::vector<iceberg::PlannedFile> files = iceberg::plan_scan(table_, conditions).files;
-    const auto table = std::make_shared<const iceberg::Table>(iceberg::scanning_ahead(table_, files, projection));
-    for (iceberg::PlannedFile& file : files) add_file_splits(table, std::move(file), shared_projection, splits);
+    for (auto&& [file, own] : std::views::zip(files, places)) {
+      std::vector<engine::Split> of_file;
+      add_file_splits(table, std::move(file), shared_projection, of_file);
+      for (const int place : own) splits.push_back(std::move(of_file[place]));
+    }
     return splits;
   }
 
@@ -93,7 +126,7 @@ std::shared_ptr<const engine::Table> query_table(iceberg::Table table) {
 // Each takes every n-th row group, so the whole file is read even if its manifest miscounts them.
 void add_file_splits(const std::shared_ptr<const iceberg::Table>& table, iceberg::PlannedFile file,
                      const std::shared_ptr<const Fields>& projection, std::vector<engine::Split>& splits) {
-  const int stride = std::max(1, static_cast<int>(file.file.metrics.split_offsets.size()));
+  const int stride = split_count(file);
   const auto lazy = std::make_shared<LazyScan>(table, std::move(file));
   for (int first = 0; first < stride; ++first) {
     splits.emplace_back([lazy, projection, group = first, stride, next = iceberg::NextBatch()]() mutable -> Batch {

@@ -29,6 +29,10 @@ class PostgresDatabase final : public Database {
   }
 
   std::unique_ptr<Snapshot> snapshot(size_t readers) override { return postgres::open_snapshot(settings_, readers); }
+  std::unique_ptr<Snapshot> join_snapshot(const std::string& token) override {
+    return postgres::join_snapshot(settings_, token);
+  }
+
   std::unique_ptr<ChangeLog> open_log(LogSetup setup) override {
     return postgres::slot_log(settings_, std::move(setup));
   }

@@ -17,6 +17,9 @@ constexpr int kFirstVersionWithRangeScans = 140000;
 // Going back to it lets go of the table's lock, and of any error.
 constexpr const char* kEndOfRead = "ROLLBACK TO reading";
 
+// Starts the token of a snapshot that a log goes on from.
+constexpr const char* kForLog = "+";
+
 char unescaped(char c) {
   constexpr std::string_view kLetters = "bfnrtv";
   return kLetters.contains(c) ? "\b\f\n\r\t\v"[kLetters.find(c)] : c;
@@ -98,12 +101,14 @@ class CopyReader final : public RowReader {
 
 class SharedSnapshot final : public Snapshot {
  public:
-  SharedSnapshot(Settings settings, size_t readers, std::string exported)
-      : settings_(std::move(settings)), is_for_log_(!exported.empty()), name_(std::move(exported)), clients_(readers) {
+  SharedSnapshot(Settings settings, size_t readers, std::string exported, bool is_for_log)
+      : settings_(std::move(settings)), is_for_log_(is_for_log), name_(std::move(exported)), clients_(readers) {
     Client& first = begin(0);
     if (readers > 1) name_ = first.run("SELECT pg_export_snapshot()").text();
     first.run("SELECT; SAVEPOINT reading");
   }
+
+  std::string token() const override { return clients_.size() > 1 ? (is_for_log_ ? kForLog : "") + name_ : ""; }
 
   std::vector<std::string> divide(const SourceTable& table) override {
     Client& first = client(0);
@@ -178,7 +183,12 @@ class SharedSnapshot final : public Snapshot {
 }  // namespace
 
 std::unique_ptr<Snapshot> open_snapshot(const Settings& settings, size_t readers, const std::string& exported) {
-  return std::make_unique<SharedSnapshot>(settings, readers, exported);
+  return std::make_unique<SharedSnapshot>(settings, readers, exported, !exported.empty());
+}
+
+std::unique_ptr<Snapshot> join_snapshot(const Settings& settings, const std::string& token) {
+  const bool is_for_log = token.starts_with(kForLog);
+  return std::make_unique<SharedSnapshot>(settings, 1, token.substr(is_for_log ? 1 : 0), is_for_log);
 }
 
 }  // namespace freshet::connectors::postgres

@@ -30,6 +30,13 @@ void copy_into(Session& session, const std::string& statement, std::map<std::str
 
 std::string folder_name(const RunId& run) { return std::format("freshet-{}/", unique_part_of(run.text)); }
 
+std::string user_stage(const RunId& run) { return "@~/" + folder_name(run); }
+
+void put_file(Session& session, const sql_targets::StagedFile& file, const std::string& stage) {
+  session.execute(std::format("PUT {} {} AUTO_COMPRESS = FALSE OVERWRITE = TRUE",
+                              string_literal("file://" + file.path.string()), stage));
+}
+
 // It goes into statements as it was written, so that it means what it does in Snowflake.
 void require_object_name(const sql::Options& options, std::string_view option) {
   static const RE2 name(R"(([A-Za-z_][\w$]*|"[\w$-]+")(\.([A-Za-z_][\w$]*|"[\w$-]+")){0,2})");
@@ -109,40 +116,43 @@ std::vector<std::string> LoadRoute::missing_permissions() const {
 std::map<std::string, int64_t> LoadRoute::load(Session& session, const std::string& table,
                                                std::span<const sql_targets::StagedFile> files, const RunId& run) const {
   std::map<std::string, int64_t> loaded;
-  if (!is_staged()) {
+  std::vector unsent(std::from_range, files);
+  std::erase_if(unsent, [](const sql_targets::StagedFile& file) { return file.is_sent; });
+  if (!is_staged() && unsent.size() == files.size()) {
     // The stage of a temporary table ends with it.
-    for (const sql_targets::StagedFile& file : files) {
-      session.execute(std::format("PUT {} @%{} AUTO_COMPRESS = FALSE OVERWRITE = TRUE",
-                                  string_literal("file://" + file.path.string()), table));
-    }
+    for (const sql_targets::StagedFile& file : files) put_file(session, file, "@%" + table);
     copy_into(session, std::format("COPY INTO {0} FROM @%{0} {1} PURGE = TRUE", table, kCopyOptions), loaded);
     return loaded;
   }
 
-  std::vector<std::string> urls;
-  std::vector<std::string> names;
-  for (const sql_targets::StagedFile& file : files) {
-    urls.push_back(folder_url(run) + file.path.filename().string());
-    names.push_back(string_literal(file.path.filename().string()));
+  is_staged() ? upload(unsent, run) : put_in_user_stage(session, unsent, run);
+  std::string source = user_stage(run);
+  if (options_.has("STAGE")) {
+    source = std::format("@{}/{}", options_.string("STAGE"), folder_name(run));
+  } else if (is_staged()) {
+    source = std::format("{} STORAGE_INTEGRATION = {}", string_literal(folder_url(run)),
+                         options_.string("STORAGE_INTEGRATION"));
   }
-  failpoint("stage.before_upload");
-  parallel_for(files.size(), kUploadsAtOnce, [&](size_t i) { store()->publish(files[i].path, urls[i]); });
-  failpoint("stage.after_upload");
-  const std::string source = options_.has("STAGE")
-                                 ? std::format("@{}/{}", options_.string("STAGE"), folder_name(run))
-                                 : std::format("{} STORAGE_INTEGRATION = {}", string_literal(folder_url(run)),
-                                               options_.string("STORAGE_INTEGRATION"));
-  for (const auto some : names | std::views::chunk(kFilesPerCopy)) {
+  // By name, since a task that was tried twice may have sent its rows twice.
+  for (const auto some : files | std::views::chunk(kFilesPerCopy)) {
+    std::vector<std::string> names;
+    for (const sql_targets::StagedFile& file : some) names.push_back(string_literal(file.path.filename().string()));
     copy_into(session,
-              std::format("COPY INTO {} FROM {} FILES = ({}) {}", table, source, join(some, ", "), kCopyOptions),
+              std::format("COPY INTO {} FROM {} FILES = ({}) {}", table, source, join(names, ", "), kCopyOptions),
               loaded);
   }
-  remove(urls);
+  is_staged() ? discard(run) : clear_user_stage(session, run);
   return loaded;
 }
 
+void LoadRoute::upload(std::span<const sql_targets::StagedFile> files, const RunId& run) const {
+  failpoint("stage.before_upload");
+  parallel_for(files.size(), kUploadsAtOnce,
+               [&](size_t i) { store()->publish(files[i].path, folder_url(run) + files[i].path.filename().string()); });
+  failpoint("stage.after_upload");
+}
+
 void LoadRoute::discard(const RunId& run) const {
-  if (!is_staged()) return;
   std::vector<std::string> urls;
   store()->list(folder_url(run), [&](storage::ObjectInfo object) {
     urls.push_back(std::move(object.url));
@@ -156,6 +166,12 @@ void LoadRoute::remove(std::span<const std::string> urls) const {
   store()->remove(urls);
   failpoint("stage.after_delete");
 }
+
+void put_in_user_stage(Session& session, std::span<const sql_targets::StagedFile> files, const RunId& run) {
+  for (const sql_targets::StagedFile& file : files) put_file(session, file, user_stage(run));
+}
+
+void clear_user_stage(Session& session, const RunId& run) { session.execute("REMOVE " + user_stage(run)); }
 
 std::string string_literal(std::string_view text) {
   std::string literal = "'";

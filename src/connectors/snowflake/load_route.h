@@ -21,13 +21,16 @@ class LoadRoute {
   // Tries the staging location, and changes nothing there.
   std::vector<std::string> missing_permissions() const;
 
-  // As `Dialect::load` and `Dialect::discard`. The table is in the session's schema, and its name needs no quotes.
+  bool is_staged() const { return options_.has("STAGING_LOCATION"); }
+
+  // As `Dialect::load`. The table is in the session's schema, and its name needs no quotes.
   std::map<std::string, int64_t> load(Session& session, const std::string& table,
                                       std::span<const sql_targets::StagedFile> files, const RunId& run) const;
+  // As `Dialect::send` and `Dialect::discard`, if it is staged.
+  void upload(std::span<const sql_targets::StagedFile> files, const RunId& run) const;
   void discard(const RunId& run) const;
 
  private:
-  bool is_staged() const { return options_.has("STAGING_LOCATION"); }
   std::string connection() const;
   std::shared_ptr<storage::ObjectStore> store() const;
   std::string folder_url(const RunId& run) const;
@@ -36,6 +39,10 @@ class LoadRoute {
   sql::Options options_;
   Connections& connections_;
 };
+
+// The same two otherwise. Of Snowflake's own stages, only the user's serves several sessions with no privilege.
+void put_in_user_stage(Session& session, std::span<const sql_targets::StagedFile> files, const RunId& run);
+void clear_user_stage(Session& session, const RunId& run);
 
 std::string string_literal(std::string_view text);
 

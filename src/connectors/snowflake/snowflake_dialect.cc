@@ -209,7 +209,15 @@ class SnowflakeDialect final : public sql_targets::Dialect {
     return route_.load(session(), staging.table, files, run);
   }
 
-  void discard(const RunId& run) override { route_.discard(run); }
+  bool can_send() const override { return true; }
+
+  void send(std::span<const sql_targets::StagedFile> files, const RunId& run) override {
+    route_.is_staged() ? route_.upload(files, run) : put_in_user_stage(session(), files, run);
+  }
+
+  void discard(const RunId& run) override {
+    route_.is_staged() ? route_.discard(run) : clear_user_stage(session(), run);
+  }
 
   std::string value_for(const TableColumn& column, const std::string& staged) const override {
     if (!column.capacity.is_json()) return staged;

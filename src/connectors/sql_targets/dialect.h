@@ -56,6 +56,7 @@ struct StagedFile {
   std::filesystem::path path;
   std::vector<std::string> columns;
   int64_t rows = 0;
+  bool is_sent = false;  // Then only the last part of the path counts.
 };
 
 class Dialect {
@@ -98,7 +99,10 @@ class Dialect {
   // Gives the rows that the system says it has loaded, by the file's name. Leaves no copy of the files elsewhere.
   virtual std::map<std::string, int64_t> load(const TableName& staging, std::span<const StagedFile> files,
                                               const RunId& run) = 0;
-  // Deletes the copies that a `load` of this run left when it was interrupted.
+  // Whether `send` works. It takes files to where a `load` of the run finds them, in any session.
+  virtual bool can_send() const { return false; }
+  virtual void send(std::span<const StagedFile> /*files*/, const RunId& /*run*/) {}
+  // Deletes the copies that a `send`, or an interrupted `load`, of this run has left.
   virtual void discard(const RunId& run) = 0;
   // An expression over a staging table's column, as the value for the target's.
   virtual std::string value_for(const TableColumn& column, const std::string& staged) const = 0;

@@ -13,7 +13,7 @@ constexpr size_t kMostListed = 1000;
 namespace freshet::connectors::sql_targets {
 namespace {
 
-class SqlDelivery final : public Delivery {
+class SqlDelivery final : public Delivery, public TakesSentRows {
  public:
   SqlDelivery(const Site& site, StoredTable table, RunId run)
       : site_(site),
@@ -24,6 +24,16 @@ class SqlDelivery final : public Delivery {
         staging_(site, table_, run_) {}
 
   std::unique_ptr<Sink> open_sink(size_t memory) override { return staging_.open_sink(memory); }
+
+  std::optional<SendingTerms> sending_terms() const override {
+    if (!dialect_.can_send()) return std::nullopt;
+    SendingTerms terms = site_.sending;
+    terms.columns = table_.columns;
+    terms.run = run_;
+    return terms;
+  }
+
+  int64_t take(const StagedRows& rows) override { return staging_.take(rows); }
 
   ledger::Counts replace(const Replacement& replacement) override {
     if (!replacement.reverted.empty())

@@ -10,6 +10,7 @@
 #include "connectors/sql_targets/ddl.h"
 #include "connectors/sql_targets/postgres_dialect.h"
 #include "connectors/sql_targets/sql_delivery.h"
+#include "connectors/sql_targets/staging.h"
 #include "connectors/sql_targets/table_rows.h"
 #include "connectors/system_columns.h"
 #include "sql/printer.h"
@@ -39,6 +40,9 @@ Site site_of(const SqlTargetSetup& setup, Connections& connections) {
             .may_add_columns = options.boolean("ADD_MISSING_COLUMNS"),
             .adds_siblings = options.keyword("ON_COLUMN_TYPE_MISMATCH") == "ADD_COLUMN",
             .deletes_by_key = setup.deletes_by_key};
+  site.sending = {setup.kind, setup.table, options.list(), site.may_add_columns};
+  std::erase_if(site.sending.route,
+                [](const sql::Option& option) { return !snowflake::route_options().find(option.name); });
   site.table = {site.dialect->spelling(setup.table[1]), site.dialect->spelling(setup.table[2])};
   if (options.table().find("KEY_COLUMNS")) {
     for (const sql::Path& path : options.paths("KEY_COLUMNS"))
@@ -115,7 +119,37 @@ class SqlTarget final : public Target {
   std::optional<StoredTable> table_;
 };
 
+class StagingSender final : public Sender {
+ public:
+  StagingSender(Site site, const SendingTerms& terms, std::string name)
+      : site_(std::move(site)), run_(terms.run), staging_(site_, {.columns = terms.columns}, run_, std::move(name)) {}
+
+  std::unique_ptr<Sink> open_sink(size_t memory) override { return staging_.open_sink(memory); }
+
+  StagedRows send(Sink& sink) override {
+    StagedRows rows = Staging::rows_of(sink);
+    if (!rows.lacks_column) site_.dialect->send(rows.files, run_);
+    for (StagedFile& file : rows.files) file.is_sent = true;
+    return rows;
+  }
+
+ private:
+  Site site_;
+  RunId run_;
+  Staging staging_;
+};
+
 }  // namespace
+
+std::unique_ptr<Sender> open_sender(const SendingTerms& terms, Connections& connections,
+                                    const std::filesystem::path& scratch, std::string name) {
+  const sql::Options route = with_secrets(snowflake::route_options().check(terms.route, "a job"));
+  Site site{.dialect = dialect_for({.kind = terms.kind, .table = terms.table, .options = route}, connections),
+            .scratch = scratch,
+            .may_add_columns = terms.may_add_columns};
+  return std::make_unique<StagingSender>(std::move(site), terms, std::move(name));
+}
+
 }  // namespace sql_targets
 
 std::unique_ptr<Target> open_sql_target(const SqlTargetSetup& setup, Connections& connections) {

@@ -58,16 +58,9 @@ class Staging::FileSink final : public Sink {
     if (file_) std::exchange(file_, nullptr)->close();
   }
 
-  int64_t deliver(const std::map<FieldId, Field>& /*final_fields*/) override {
-    if (lacks_column_) fail(ErrorKind::conflict, "The columns of {} changed during the run.", staging_.site_.text);
-    const std::lock_guard lock(staging_.mutex_);
-    for (const auto& [slot, has_values] : has_values_) {
-      staging_.slots_[slot].is_written = true;
-      staging_.slots_[slot].has_values |= has_values;
-    }
-    staging_.files_.append_range(files_);
-    return std::ranges::fold_left(files_ | std::views::transform(&StagedFile::rows), int64_t{0}, std::plus());
-  }
+  int64_t deliver(const std::map<FieldId, Field>& /*final_fields*/) override { return staging_.take(rows()); }
+
+  StagedRows rows() const { return {files_, has_values_, lacks_column_}; }
 
  private:
   void open() {
@@ -75,7 +68,7 @@ class Staging::FileSink final : public Sink {
     file.columns.append_range(fields_ | std::views::transform(&Field::name));
     const std::lock_guard lock(staging_.mutex_);
     std::filesystem::create_directories(staging_.folder_);
-    file.path = staging_.folder_ / std::format("rows-{}", ++staging_.file_count_);
+    file.path = staging_.folder_ / std::format("{}-{}", staging_.file_name_, ++staging_.file_count_);
     file_ = staging_.site_.dialect->row_file(file.path, fields_, memory_);
   }
 
@@ -91,11 +84,12 @@ class Staging::FileSink final : public Sink {
 };
 
 // Staging columns are numbered, so that no rule on names in files can change which values a column gets.
-Staging::Staging(const Site& site, const StoredTable& table, RunId run)
+Staging::Staging(const Site& site, const StoredTable& table, RunId run, std::string file_name)
     : site_(site),
       run_(std::move(run)),
       name_{site.table.schema, site.dialect->spelling(std::format("freshet_staging_{:016x}", random_bits()))},
-      folder_(site.scratch / name_.table) {
+      folder_(site.scratch / name_.table),
+      file_name_(std::move(file_name)) {
   for (const TableColumn& column : table.columns) slots_.push_back({column});
   for (const Field& field : {field_of(SystemColumn::sequence), delete_flag()}) {
     if (table.find(field.name)) continue;
@@ -111,6 +105,19 @@ Staging::~Staging() {
 }
 
 std::unique_ptr<Sink> Staging::open_sink(size_t memory) { return std::make_unique<FileSink>(*this, memory); }
+
+StagedRows Staging::rows_of(const Sink& sink) { return dynamic_cast<const FileSink&>(sink).rows(); }
+
+int64_t Staging::take(const StagedRows& rows) {
+  if (rows.lacks_column) fail(ErrorKind::conflict, "The columns of {} changed during the run.", site_.text);
+  const std::lock_guard lock(mutex_);
+  for (const auto& [slot, has_values] : rows.has_values) {
+    slots_[slot].is_written = true;
+    slots_[slot].has_values |= has_values;
+  }
+  files_.append_range(rows.files);
+  return std::ranges::fold_left(rows.files | std::views::transform(&StagedFile::rows), int64_t{0}, std::plus());
+}
 
 void Staging::load() {
   std::vector<TableColumn> columns;

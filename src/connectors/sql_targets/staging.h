@@ -3,6 +3,7 @@
 
 #include <mutex>
 
+#include "connectors/sql_targets/sending.h"
 #include "connectors/sql_targets/stored_table.h"
 
 namespace freshet::connectors::sql_targets {
@@ -10,12 +11,15 @@ namespace freshet::connectors::sql_targets {
 class Staging {
  public:
   // The site and the table must outlive it.
-  Staging(const Site& site, const StoredTable& table, RunId run);
+  Staging(const Site& site, const StoredTable& table, RunId run, std::string file_name = "rows");
   Staging(const Staging&) = delete;
   ~Staging();
 
   // Thread-safe.
   std::unique_ptr<Sink> open_sink(size_t memory);
+  // What one of its sinks has written; and the same as delivering that.
+  static StagedRows rows_of(const Sink& sink);
+  int64_t take(const StagedRows& rows);
 
   // Once all sinks have delivered. Refuses unless the target has taken each row of each file.
   void load();
@@ -41,6 +45,7 @@ class Staging {
   RunId run_;
   TableName name_;
   std::filesystem::path folder_;
+  std::string file_name_;
   std::mutex mutex_;
   std::vector<Slot> slots_;
   std::vector<StagedFile> files_;

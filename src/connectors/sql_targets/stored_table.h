@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "connectors/sql_targets/marks.h"
+#include "connectors/sql_targets/sending.h"
 
 namespace freshet::connectors::sql_targets {
 
@@ -11,7 +12,8 @@ namespace freshet::connectors::sql_targets {
 struct Site {
   std::unique_ptr<Dialect> dialect;
   TableName table;
-  std::string text;  // For messages.
+  std::string text;      // For messages.
+  SendingTerms sending;  // Without the columns and the run.
   std::string job_name;
   std::filesystem::path scratch;
   std::vector<std::string> match_key;

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include <set>
 #include "base/time.h"
 
 namespace freshet::connectors {
@@ -57,6 +58,10 @@ struct ReadRequest {
   // A shard stops before its first message of this time or later.
   Timestamp end_at = Timestamp::max();
   std::stop_token stop;  // Makes the read return what it has.
+  // If not empty, only these are read, and the harvest says nothing of others. All reads of a stream name the same.
+  std::set<std::string> shards;
+
+  bool takes(const std::string& shard) const { return shards.empty() || shards.contains(shard); }
 };
 
 // One thread at a time may use a stream. Opening one contacts nothing. All calls throw `transient`, within seconds, if
@@ -80,6 +85,10 @@ class Stream {
   // Refuses if messages after `from` are lost, or the stream was made anew. The message gives the exact gap, and the
   // statement that accepts it: ALTER JOB <job> SEEK PAST GAP.
   virtual Harvest read(const StreamPosition& from, const ReadRequest& request) = 0;
+
+  // For reading shards apart: moves the position past no message, but so that it names all that can be read now, and
+  // gives those which may have any. What such reads change in it can be combined entry by entry.
+  virtual std::vector<std::string> open_shards(StreamPosition& position, const ReadRequest& request) = 0;
 
   // Called once all before `position` is committed and settled. A failure here loses nothing.
   virtual void acknowledge(const StreamPosition& /*position*/) {}

@@ -17,8 +17,6 @@
 namespace freshet::connectors {
 namespace {
 
-constexpr size_t kRemoteDeleteReads = 16;
-
 using LiveFiles = std::map<std::string, iceberg::PlannedFile>;
 
 struct Rewritten {
@@ -27,29 +25,15 @@ struct Rewritten {
   std::vector<iceberg::DataFile> outputs;
 };
 
-// Without any that a faulty writer has put outside the file.
-std::vector<int64_t> dead_positions(const iceberg::Table& table, const iceberg::PlannedFile& planned) {
-  std::vector<int64_t> positions = iceberg::deleted_positions(table, planned);
-  std::erase_if(positions, [&](int64_t position) { return position < 0 || position >= planned.file.metrics.rows; });
-  return positions;
-}
-
-Rewritten rewrite_group(FileFamily& family, const FileGroup& group, size_t threads) {
-  const iceberg::Table& table = family.table();
-  Rewritten result{.inputs = &group, .outputs = copy_rows(family, group, table.metadata.schema, threads)};
-  int64_t expected = 0;
+Rewritten balanced(const iceberg::Table& table, const FileGroup& group, Copy copy) {
+  const int64_t expected = std::ranges::fold_left(copy.live_rows, int64_t{0}, std::plus());
   int64_t written = 0;
-  result.live_rows.resize(group.size());
-  parallel_for(group.size(), storage::is_s3_url(group[0].file.url) ? kRemoteDeleteReads : 1, [&](size_t i) {
-    result.live_rows[i] = group[i].file.metrics.rows - std::ssize(dead_positions(table, group[i]));
-  });
-  for (const int64_t rows : result.live_rows) expected += rows;
-  for (const iceberg::DataFile& output : result.outputs) written += output.metrics.rows;
+  for (const iceberg::DataFile& output : copy.outputs) written += output.metrics.rows;
   if (written != expected) {
     refuse("Cannot compact {}: its manifests count {} rows in the files from {} on, but {} were read.",
            table.name.text(), expected, group[0].file.url, written);
   }
-  return result;
+  return {&group, std::move(copy.live_rows), std::move(copy.outputs)};
 }
 
 // Describes one attempt to commit.
@@ -146,17 +130,19 @@ bool may_merge_manifests(const iceberg::TableMetadata& table) {
   return table.flag_property("commit.manifest-merge.enabled", true);
 }
 
-void compact(iceberg::Catalog& catalog, const iceberg::Table& table, std::span<const FileGroup> groups, size_t threads,
+void compact(iceberg::Catalog& catalog, const iceberg::Table& table, std::span<const FileGroup> groups, FileWork& work,
              const std::filesystem::path& scratch, Compacted& totals) {
   iceberg::check_writable(table.metadata);
   FileFamily family(table, "compacted-" + random_uuid(), scratch);
   std::set<std::string> unused;
   Compacted outcome;
   try {
-    std::vector<Rewritten> rewritten(groups.size());
-    const size_t lanes = std::clamp<size_t>(groups.size(), 1, threads);
-    parallel_for(groups.size(), lanes,
-                 [&](size_t i) { rewritten[i] = rewrite_group(family, groups[i], (threads + lanes - 1) / lanes); });
+    std::vector<CopyOrder> orders;
+    orders.reserve(groups.size());
+    for (const FileGroup& group : groups) orders.push_back({group});
+    std::vector<Rewritten> rewritten;
+    for (Copy& copy : work.copy(family, orders))
+      rewritten.push_back(balanced(table, groups[rewritten.size()], std::move(copy)));
     failpoint("upkeep.after_rewrite");
     for (const Rewritten& group : rewritten) {
       for (const iceberg::DataFile& output : group.outputs) unused.insert(output.url);

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <span>
 
+#include "connectors/lake/file_work.h"
 #include "connectors/upkeep/compaction_plan.h"
 #include "iceberg/catalog.h"
 
@@ -20,7 +21,7 @@ struct Compacted {
 
 // Makes one commit, which also merges manifests. The groups were planned from `table`. Rows that other writers delete
 // meanwhile are deleted from the new files too. Adds what it did to `totals`.
-void compact(iceberg::Catalog& catalog, const iceberg::Table& table, std::span<const FileGroup> groups, size_t threads,
+void compact(iceberg::Catalog& catalog, const iceberg::Table& table, std::span<const FileGroup> groups, FileWork& work,
              const std::filesystem::path& scratch, Compacted& totals);
 
 // What `commit.manifest-merge.enabled` says.

@@ -3,6 +3,7 @@
 #include "connectors/locations.h"
 #include "jobs/ingestion_run.h"
 #include "jobs/repair/redo.h"
+#include "jobs/shares/file_shares.h"
 #include "storage/url.h"
 
 namespace freshet::jobs {
@@ -59,7 +60,9 @@ class FileRedoer final : public Redoer {
                              input.sequence_count});
     }
 
-    const TaskResult executed = request.execute(task, *job.open_source(request.target));
+    const std::unique_ptr<connectors::Source> source =
+        job.home.spark ? file_shares(job) : job.open_source(request.target);
+    const TaskResult executed = request.execute(task, *source);
     redone.add(executed, request.rejects);
 
     for (const auto& [input, outcome] : std::views::zip(task.inputs, executed.inputs)) {

@@ -172,7 +172,7 @@ RepairReport repair(Home& home, const ledger::JobRecord& job, const sql::Repair&
   if (statement.cascades) require_cascade_possible(downstream);
   for (int tries = 1;; ++tries) {
     try {
-      repair_once(Job(home, home.ledger.find_job_or_part(job.id).value()), statement, folder, report);
+      repair_once(Job(home_of(home, job), home.ledger.find_job_or_part(job.id).value()), statement, folder, report);
       break;
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::conflict || tries == kMostRepairTries) throw;

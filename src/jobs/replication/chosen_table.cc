@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "jobs/python_function.h"
 #include "sql/printer.h"
 
 namespace freshet::jobs::replication {
@@ -54,7 +55,7 @@ std::string watermark_name(const Replica& replica, const SourceTable& table) {
 }
 
 void choose_key(const Replica& replica, SourceTable& source, ChosenTable& chosen) {
-  const std::vector<std::string> own_key = source.key;
+  const std::vector<std::string>& own_key = chosen.own_key = source.key;
   if (replica.options.has("KEY_COLUMNS")) {
     source.key.clear();
     for (const sql::Path& path : replica.options.paths("KEY_COLUMNS")) source.key.push_back(join(path, "."));
@@ -160,7 +161,7 @@ std::shared_ptr<const connectors::RowFormat> ChosenTable::format_for(const Sourc
                                                                      const Replica& replica) const {
   connectors::RowFormat format{.database = database,
                                .parses_json = replica.options.boolean("PARSE_JSON_COLUMNS"),
-                               .states_types = replica.style == Style::staging,
+                               .states_types = replica.style == Style::staging || python_function_in(replica.options),
                                .operation_key = replica.operation_column,
                                .is_delete_key = replica.is_delete_column};
   for (const SourceColumn& column : version.columns) {

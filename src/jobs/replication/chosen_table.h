@@ -21,9 +21,10 @@ struct ChosenTable {
   std::shared_ptr<const connectors::SourceTable> source;
   std::string database;
   Outline outline;
-  std::optional<size_t> watermark;  // Without one, an incremental job copies the table in full.
-  bool has_own_key = false;         // The source itself keeps the key unique.
-  std::string problem;              // Why it cannot be read, with the remedy.
+  std::optional<size_t> watermark;   // Without one, an incremental job copies the table in full.
+  std::vector<std::string> own_key;  // The source's primary key, whatever the job takes for one.
+  bool has_own_key = false;          // The source itself keeps the key unique.
+  std::string problem;               // Why it cannot be read, with the remedy.
   std::vector<std::string> warnings;
 
   // Whether rows with these columns, which a log may have from before the last DDL, can be loaded as they are.

@@ -5,6 +5,7 @@
 #include "jobs/load.h"
 #include "jobs/query_rows.h"
 #include "jobs/run.h"
+#include "jobs/shares/table_shares.h"
 #include "sql/printer.h"
 
 namespace freshet::jobs::replication {
@@ -31,6 +32,10 @@ Load::OnProgress progress_of(const Turn& turn) {
 }
 
 }  // namespace
+
+connectors::Source& Shipment::read_from(RowSource& own) const {
+  return shares ? static_cast<connectors::Source&>(*shares) : own;
+}
 
 Destination::Destination(Home& home, sql::JobDefinition definition, ledger::JobRecord record)
     : home_(home),
@@ -72,9 +77,9 @@ void Destination::load(Turn& turn, const Replica& replica, const Shipment& shipm
   RowSource source(shipment.inputs);
   Task task = task_for(job, state, source, shipment);
   const bool reloads = takes_over_by(job, state, "RELOAD");
-  LoadRules rules{
-      .resolution = {.replaces_all_rows = shipment.replaces_all_rows || (reloads && replica.is_mirror()),
-                     .has_distinct_keys = shipment.has_distinct_keys && task.rules.transformations.empty()}};
+  LoadRules rules{.resolution = {.replaces_all_rows = shipment.replaces_all_rows || (reloads && replica.is_mirror()),
+                                 .has_distinct_keys = shipment.has_distinct_keys &&
+                                                      task.rules.transformations.empty() && !task.rules.function}};
   if (replica.style == Style::soft_delete) {
     rules.resolution.soft_delete_column = replica.is_delete_column.empty()
                                               ? connectors::field_of(connectors::SystemColumn::is_delete).name
@@ -88,9 +93,12 @@ void Destination::load(Turn& turn, const Replica& replica, const Shipment& shipm
   std::vector<std::string> warnings;
   run.carry_out([&] {
     Load load(home_, *target, state, run, rules);
-    const TaskResult executed = QueryRows::unwrapping([&] { return load.write(task, source, progress_of(turn)); });
+    const TaskResult executed =
+        QueryRows::unwrapping([&] { return load.write(task, shipment.read_from(source), progress_of(turn)); });
     if (!load.failed_inputs().empty()) refuse("{}", load.failed_inputs()[0].message());
-    ledger::Counts counts{.bytes_read = shipment.advance(next), .values_substituted = source.values_substituted()};
+    ledger::Counts counts{
+        .bytes_read = shipment.advance(next),
+        .values_substituted = shipment.shares ? shipment.shares->values_substituted() : source.values_substituted()};
     for (const InputOutcome& outcome : executed.inputs) counts += outcome.counts;
     counts.rows_written = 0;
     counts += load.delivered();

@@ -12,16 +12,22 @@
 
 namespace freshet::jobs::replication {
 
+class TableShares;
+
 // What one run loads.
 struct Shipment {
   std::string source;
   std::vector<RowInput> inputs;
+  std::shared_ptr<TableShares> shares;  // If set, executors read the inputs.
   std::vector<std::string> match_key;
   bool replaces_all_rows = false;
   bool has_distinct_keys = false;
   bool deletes_keys = false;
   // Called once the inputs have been read. Moves the standings to where the run ends, and gives the bytes read.
   std::function<int64_t(Standings&)> advance;
+
+  // `own` has the inputs.
+  connectors::Source& read_from(RowSource& own) const;
 };
 
 class Destination {

@@ -294,7 +294,7 @@ class LogFollower final : public Follower {
     for (Followed& followed : pending()) {
       if (!turn.is_still_wanted() || (turn.must_yield() && steady_clock::now() > deadline)) break;
       copied_.insert(followed.table.name);
-      TableRead read(*snapshot, replica_, followed.table, {}, turn.options.stop);
+      TableRead read(home_, *snapshot, replica_, followed.table, {}, turn.options.stop);
       Shipment shipment = read.shipment(database_->location());
       shipment.replaces_all_rows = replica_.is_mirror();
       shipment.advance = [&](Standings& standings) {

@@ -68,7 +68,7 @@ class PollingFollower final : public Follower {
   void load_whole(Turn& turn, const Followed& followed) {
     const Standing standing = followed.standing();
     const auto snapshot = database_->snapshot(copy_readers(home_, replica_));
-    TableRead read(*snapshot, replica_, followed.table, {}, turn.options.stop);
+    TableRead read(home_, *snapshot, replica_, followed.table, {}, turn.options.stop);
     bool& had_changed = memory_[followed.table.name].had_changed;
     const bool is_worth_asking = !had_changed || followed.table.source->estimated_bytes < kCheapBytes;
     if (standing.need == Need::nothing && is_worth_asking && read.has_digest(standing.digest)) return;
@@ -95,8 +95,8 @@ class PollingFollower final : public Follower {
     const Watermark next = moved(last, column.field, greatest, began);
     std::vector<uint64_t>& loaded = memory_[followed.table.name].loaded;
     if (!is_loaded) loaded.clear();
-    TableRead read(*snapshot, replica_, followed.table, {at_or_above(last.from), at_or_above(next.from), loaded, true},
-                   turn.options.stop);
+    TableRead read(home_, *snapshot, replica_, followed.table,
+                   {at_or_above(last.from), at_or_above(next.from), loaded, true}, turn.options.stop);
     if (is_loaded && rows == standing.digest.rows && read.has_digest(standing.digest)) {
       followed.change([&](Standing& changed) {
         std::tie(changed.watermark, changed.digest) = std::pair(next, read.window_digest());

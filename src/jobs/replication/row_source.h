@@ -22,7 +22,7 @@ struct RowInput {
 };
 
 // What an input throws comes out of a task as a QueryRows::Failure.
-class RowSource final : public connectors::Source {
+class RowSource final : public connectors::TaskSource {
  public:
   explicit RowSource(std::vector<RowInput> inputs) : inputs_(std::move(inputs)), substituted_(inputs_.size()) {}
 
@@ -30,10 +30,7 @@ class RowSource final : public connectors::Source {
   // In the last reading of each input.
   int64_t values_substituted() const;
 
-  std::string location() const override { return {}; }
   OpenedFile open(const connectors::Input& input, std::function<void(int64_t)> on_read) override;
-  connectors::Backlog poll(std::span<const ledger::InputRecord> /*loaded*/) override { return {}; }
-  connectors::Release release(std::span<const connectors::Input> /*inputs*/) override { return {}; }
 
  private:
   std::vector<RowInput> inputs_;

@@ -7,8 +7,10 @@
 #include <string>
 #include <vector>
 
+#include <deque>
 #include "jobs/replication/chosen_table.h"
 #include "jobs/replication/destination.h"
+#include "jobs/replication/table_part.h"
 
 namespace freshet::jobs::replication {
 
@@ -24,8 +26,9 @@ class TableRead {
     bool keeps_hashes = false;
   };
 
-  TableRead(connectors::Snapshot& snapshot, const Replica& replica, const ChosenTable& table, Scope scope,
-            std::stop_token stop);
+  // On a Spark cluster, a read of all rows goes to executors, unless a log needs a snapshot that they cannot share.
+  TableRead(Home& home, connectors::Snapshot& snapshot, const Replica& replica, const ChosenTable& table,
+            const Scope& scope, const std::stop_token& stop);
 
   // Reads the rows and loads nothing. It stops once they cannot have this digest.
   bool has_digest(const Digest& digest);
@@ -39,25 +42,13 @@ class TableRead {
   std::vector<uint64_t> window_hashes() const;
 
  private:
-  struct Part {
-    std::string condition;
-    Digest all;
-    Digest window;
-    std::vector<uint64_t> hashes;
-    int64_t bytes = 0;
-  };
-
-  std::unique_ptr<connectors::RowReader> begin(size_t part);
-  // Null at the end.
-  std::shared_ptr<connectors::RowBlock> next_block(connectors::RowReader& reader, Part& part) const;
-
-  connectors::Snapshot& snapshot_;
   const Replica& replica_;
   const ChosenTable& table_;
-  Scope scope_;
-  std::stop_token stop_;
-  std::shared_ptr<connectors::SourceTable> selection_;
-  std::vector<Part> parts_;
+  bool takes_all_rows_;
+  PartRules rules_;
+  std::vector<TablePart> parts_;
+  std::deque<PartReader> readers_;
+  std::shared_ptr<TableShares> shares_;  // Null unless executors read.
 };
 
 size_t copy_readers(const Home& home, const Replica& replica);

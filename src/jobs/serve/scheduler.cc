@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "jobs/balance/checks.h"
+#include "jobs/cluster/cluster_options.h"
 #include "jobs/recovery.h"
 #include "jobs/replication/lifecycle.h"
 #include "jobs/serve/free_memory.h"
@@ -32,6 +33,12 @@ bool reads_target_of(const ServedJob& reader, const ServedJob& writer) {
 
 bool share_target(const ServedJob& a, const ServedJob& b) {
   return a.name() == b.name() || writes_any(a, b.node().writes);
+}
+
+// Empty for this process.
+std::string cluster_of(const Home& home, const sql::JobDefinition& job) {
+  const std::string name = cluster_named_in(job.options);
+  return home.ledger.find(ledger::ObjectKind::cluster, name) ? name : "";
 }
 
 // `later` is of a further turn of the same job.
@@ -73,6 +80,8 @@ void Scheduler::learn_changes() {
   std::string connections;
   for (const ledger::Definition& connection : home_.ledger.list(ledger::ObjectKind::connection))
     connections += connection.sql;
+  for (const ledger::Definition& cluster : home_.ledger.list(ledger::ObjectKind::cluster)) connections += cluster.sql;
+  home_.let_go_of_old_clusters();
   const Graph graph(home_);
   known_changes_ = changes;
   next_check_ = next_check_time(home_);
@@ -85,6 +94,7 @@ void Scheduler::learn_changes() {
     const Served& job = jobs_[node->record.id.text] = known ? known.mapped() : std::make_shared<ServedJob>(*node);
     job->update(*node);
     job->is_stale |= has_new_connections;
+    job->cluster = cluster_of(home_, node->definition);
     // The change may be the remedy, or may have added rows.
     if (job->failures > 0 || replication::has_requests(home_, node->record.id)) job->hurry();
     if (node->definition.transformation) job->wake();
@@ -146,10 +156,12 @@ void Scheduler::start_due_jobs() {
 
   std::vector<Served> in_line;  // Held up by a table. Those that have waited less do not overtake them there.
   for (const Served& job : due) {
-    if (busy_.size() == kServedTurns) return;
+    const auto shares_cluster = [&](const Served& other) { return other->cluster == job->cluster; };
+    if (std::cmp_greater_equal(std::ranges::count_if(busy_, shares_cluster), kServedTurns)) continue;
     // One backlog and one failing job at a time, so a worker is always left for the jobs that keep up.
     const auto is_alike = [&](const Served& other) {
-      return (job->has_backlog && other->has_backlog) || (job->failures > 0 && other->failures > 0);
+      return shares_cluster(other) &&
+             ((job->has_backlog && other->has_backlog) || (job->failures > 0 && other->failures > 0));
     };
     if (std::ranges::any_of(busy_, is_alike)) continue;
     const auto holds_up = [&](const Served& other) { return must_wait_for(*job, *other); };

@@ -13,7 +13,7 @@
 
 namespace freshet::jobs {
 
-// Turns of jobs at once. One more thread does upkeep.
+// Turns of jobs at once, on each cluster.
 constexpr size_t kServedTurns = 3;
 
 class Scheduler {
@@ -63,7 +63,7 @@ class Scheduler {
   Instant next_full_upkeep_ = Instant::min();
   std::map<iceberg::TableName, size_t> untended_commits_;
 
-  Workers workers_{kServedTurns + 1};  // Last, so that they end first.
+  Workers workers_;  // Last, so that they end first.
 };
 
 }  // namespace freshet::jobs

@@ -16,7 +16,6 @@ namespace freshet::jobs {
 namespace {
 
 constexpr std::chrono::milliseconds kLockPoll{20};
-constexpr int64_t kLeastRunMemory = 16'000'000;
 
 // It also holds the server's id.
 std::filesystem::path server_lock(const Home& home) { return home.settings.folder / "serve.lock"; }
@@ -41,8 +40,8 @@ void serve_for_a_while(Home& home, Scheduler& scheduler, const std::stop_token& 
 }  // namespace
 
 HomeSettings serving_settings(HomeSettings whole) {
-  if (whole.memory_limit > 0)
-    whole.memory_limit = std::max<int64_t>(kLeastRunMemory, whole.memory_limit / kServedTurns);
+  whole.runs_at_once = kServedTurns;
+  whole.memory_limit = memory_per_run(whole.memory_limit, kServedTurns);
   return whole;
 }
 

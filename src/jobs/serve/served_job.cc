@@ -101,7 +101,8 @@ JobReport ServedJob::take_turn(Home& home, const Node& node, const TurnOrder& or
       return run.job_name == current->name ||
              (std::ranges::any_of(node.writes, is_its_target) && run.job_name != kRetentionJob);
     });
-    Turn turn{home, home.ledger.find_job(current->name).value_or(*current), order.options, now(), memory_};
+    Turn turn{home.on_cluster(node.definition.options), home.ledger.find_job(current->name).value_or(*current),
+              order.options, now(), memory_};
     turn.take(node.definition, blocked[current->name]);
     if (!turn.report.errors.empty() || turn.report.paused) memory_.reset();
     if (!turn.report.paused) record(home, turn, order.stores_watermark);

@@ -42,6 +42,7 @@ class ServedJob {
   Instant due = Instant::min();
   Instant began;            // Its latest turn,
   Timestamp began_by_wall;  // and the same by the ledger's clock.
+  std::string cluster;
   bool is_busy = false;
   bool is_planning = false;  // Busy, and it may yet move the seals of what it reads.
   bool is_stale = false;     // What it has kept is out of date, as when it or a connection has been redefined.

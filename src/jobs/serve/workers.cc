@@ -4,13 +4,8 @@
 
 namespace freshet::jobs {
 
-Workers::Workers(size_t count) {
-  threads_.reserve(count);
-  for (size_t i = 0; i < count; ++i) threads_.emplace_back([this](const std::stop_token& stop) { work_until(stop); });
-}
-
 void Workers::start(Step work, Step finish) {
-  ++unfinished_;
+  if (++unfinished_ > threads_.size()) threads_.emplace_back([this](const std::stop_token& stop) { work_until(stop); });
   const std::scoped_lock lock(mutex_);
   waiting_.emplace_back(std::move(work), std::move(finish));
   has_work_.notify_one();

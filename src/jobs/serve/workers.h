@@ -1,4 +1,4 @@
-// Threads that do work for one leading thread, which alone calls them.
+// Threads that do work for one leading thread, which alone calls them. There are as many as have been needed at once.
 #pragma once
 
 #include <chrono>
@@ -14,8 +14,6 @@ namespace freshet::jobs {
 class Workers {
  public:
   using Step = std::function<void()>;
-
-  explicit Workers(size_t count);
 
   // `work` must not throw. The leader calls `finish` afterwards, in `wait`.
   void start(Step work, Step finish);

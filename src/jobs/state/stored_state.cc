@@ -132,14 +132,4 @@ void StoredState::download(const StateHead& head, const std::filesystem::path& f
   database.execute_script("PRAGMA journal_mode = WAL");
 }
 
-PrivateFolder::PrivateFolder(std::filesystem::path folder) : path(std::move(folder)) {
-  std::filesystem::remove_all(path);
-  if (mkdir(path.c_str(), S_IRWXU) != 0) refuse_io("make", path.string(), errno);
-}
-
-PrivateFolder::~PrivateFolder() {
-  std::error_code left_for_next_time;
-  std::filesystem::remove_all(path, left_for_next_time);
-}
-
 }  // namespace freshet::jobs

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "jobs/private_folder.h"
 #include "jobs/state/head.h"
 #include "storage/swapped_object.h"
 
@@ -46,16 +47,6 @@ class StoredState {
   std::string url_;
   storage::SwappedObject head_;
   std::shared_ptr<storage::ObjectStore> store_;
-};
-
-// A new folder that only its owner may enter, since a ledger holds secrets. It is deleted with this object.
-class PrivateFolder {
- public:
-  explicit PrivateFolder(std::filesystem::path folder);
-  PrivateFolder(const PrivateFolder&) = delete;
-  ~PrivateFolder();
-
-  const std::filesystem::path path;
 };
 
 }  // namespace freshet::jobs

@@ -12,9 +12,12 @@
 #include "iceberg/manifest.h"
 #include "iceberg/orphans.h"
 #include "iceberg/table_files.h"
+#include "jobs/cluster/spark_application.h"
+#include "jobs/cluster/spark_cluster.h"
 #include "jobs/graph.h"
 #include "jobs/run.h"
 #include "jobs/serve/serve.h"
+#include "jobs/shares/cluster_file_work.h"
 #include "jobs/transform/transformation.h"
 #include "sql/printer.h"
 
@@ -53,7 +56,7 @@ void TableUpkeep::did(std::string_view verb, std::string_view would_verb, const 
 }
 
 size_t TableUpkeep::threads() const {
-  const HomeSettings& settings = home_.settings;
+  const HomeSettings& settings = home_.on_cluster(options_.list()).settings;
   // Beside a server's jobs, it leaves them half of the cores, and the memory that those threads would take.
   const size_t most = server_of(home_) ? std::max<size_t>(settings.threads / 2, 1) : settings.threads;
   if (settings.memory_limit == 0) return most;
@@ -137,14 +140,22 @@ bool TableUpkeep::compact(const connectors::CompactionPolicy& policy) {
     return true;
   }
 
+  Home& cluster = home_.on_cluster(options_.list());
+  const CoreScope scope(&cluster.cores);
+  std::unique_ptr<connectors::FileWork> work = std::make_unique<connectors::OwnFileWork>(threads());
+  size_t at_once = threads();
+  if (cluster.spark) {
+    work = std::make_unique<ClusterFileWork>(cluster, planned.name.text(), RunId());
+    at_once = cluster.spark->application()->last_slots();
+  }
+
   connectors::Compacted totals;
   std::span rest(groups);
   do {
     size_t count = 0;
-    for (int64_t bytes = 0; count < rest.size() && (bytes < kBytesPerCommit || count < threads());)
+    for (int64_t bytes = 0; count < rest.size() && (bytes < kBytesPerCommit || count < at_once);)
       bytes += bytes_of(rest[count++]);
-    connectors::compact(home_.lake.catalog_of(table_.name), planned, rest.first(count), threads(), home_.scratch(),
-                        totals);
+    connectors::compact(home_.lake.catalog_of(table_.name), planned, rest.first(count), *work, home_.scratch(), totals);
     rest = rest.subspan(count);
   } while (policy.thorough && !rest.empty());
   table_ = home_.lake.load(table_.name);

@@ -7,7 +7,9 @@
 #include "connectors/sql_targets/sql_target.h"
 #include "connectors/system_columns.h"
 #include "iceberg/had_rows.h"
+#include "jobs/cluster/cluster_options.h"
 #include "jobs/commit_interval.h"
+#include "jobs/python_function.h"
 #include "jobs/transform/transformation.h"
 #include "sql/ignored_option.h"
 #include "sql/printer.h"
@@ -26,8 +28,7 @@ const sql::OptionTable& common_options() {
        .default_value = "20000000",
        .is_mutable = true,
        .description = "A larger backlog is committed in several runs. A window that must be whole is never divided."},
-      sql::ignored_option("COMPUTE_CLUSTER", OptionType::identifier,
-                          "Where Upsolver runs it. Here it is this process."),
+      compute_cluster_option(),
   };
   return table;
 }
@@ -110,6 +111,7 @@ const sql::OptionTable& transformation_options() {
   static const sql::OptionTable table =
       common_options() +
       sql::OptionTable{
+          python_function_option(),
           {.name = "RUN_INTERVAL",
            .type = OptionType::duration,
            .minimum = 1,
@@ -205,6 +207,8 @@ sql::JobDefinition resolve_transformation(sql::JobDefinition job, const std::fil
   }
   if (job.writes_lake_table()) job.target = sql::at(job.target_location, [&] { return full_path(job.target); });
   const sql::Options options = check_transformation_options(job, location);
+  if (writes_files && python_function_in(options))
+    sql::refuse_at(options.location("PYTHON_FUNCTION"), "PYTHON_FUNCTION is for jobs that write to a table.");
   if (job.writes_sql_table())
     sql::at(job.target_location, [&] { connectors::check_sql_target(job.target_kind, job.target, options); });
   job.options =

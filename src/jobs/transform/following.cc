@@ -116,6 +116,16 @@ std::string Following::with_bookmarks(const std::string& snapshots, const ledger
   return jobs::with_bookmarks(snapshots, before, after, again);
 }
 
+std::string Following::to_repeat(const std::string& snapshots, const ledger::Range& range) const {
+  const Bookmarks after = bookmarks_after(range);
+  Bookmarks again;
+  for (const auto& [name, feed] : feeds_) {
+    const std::string key = sql::to_sql(name);
+    again[key] = feed.bookmark_to_repeat(after.at(key)).value_or(feed.bookmark());
+  }
+  return feeds_.empty() ? snapshots : jobs::with_bookmarks(snapshots, {}, after, again);
+}
+
 std::vector<std::string> Following::warnings(const ledger::Range& range) const {
   const Bookmarks after = bookmarks_after(range);
   std::vector<std::string> warnings;

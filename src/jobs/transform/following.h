@@ -35,6 +35,8 @@ class Following {
   bool can_move_on(ledger::Position position) const;
   // For the record of a run over this range.
   std::string with_bookmarks(const std::string& snapshots, const ledger::Range& range) const;
+  // The same for another process, which is to follow just as this does, even if this has started over.
+  std::string to_repeat(const std::string& snapshots, const ledger::Range& range) const;
   std::vector<std::string> warnings(const ledger::Range& range) const;
 
   // Null unless the job follows this table by its snapshots.

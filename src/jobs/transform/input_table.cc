@@ -52,10 +52,9 @@ class InputTable::Reader {
 
  private:
   Batch finish() const {
-    if (--pass_->open_splits == 0 && pass_->rows != input_->intake_.count()) {
-      fail(ErrorKind::internal, "The run does not balance, so it was not committed: it planned {} rows but scanned {}.",
-           input_->intake_.count(), pass_->rows.load());
-    }
+    if (--pass_->open_splits > 0) return nullptr;
+    input_->scanned_ = pass_->rows.load();
+    if (input_->intake_.portion.count == 1) require_scanned_rows(input_->intake_.count(), pass_->rows);
     return nullptr;
   }
 
@@ -154,10 +153,18 @@ std::vector<engine::Split> InputTable::scan(const Fields& projection, std::span<
   std::vector<engine::Predicate> bounds =
       time_bounds(system_field(*table_, column_), intake_.rows.start.time, intake_.rows.end.time);
   intake_.sequences.add_to(*table_, bounds);
-  std::vector<engine::Split> splits = table_->scan(pass->stored, bounds);
+  std::vector<engine::Split> splits = table_->scan_portion(pass->stored, bounds, intake_.portion);
+  scanned_ = splits.empty() ? 0 : -1;
+  if (splits.empty() && intake_.portion.count == 1) require_scanned_rows(intake_.count(), 0);
   pass->open_splits = splits.size();
   for (engine::Split& split : splits) split = Reader(*this, pass, std::move(split));
   return splits;
+}
+
+void require_scanned_rows(int64_t planned, int64_t scanned) {
+  if (planned == scanned) return;
+  fail(ErrorKind::internal, "The run does not balance, so it was not committed: it planned {} rows but scanned {}.",
+       planned, scanned);
 }
 
 Fields with_columns(const engine::Table& table, const Fields& fields, std::initializer_list<std::string_view> names) {

@@ -21,6 +21,7 @@ struct Intake {
   Timestamp first_window;
   Timestamp windows_end;
   SequenceBounds sequences;
+  Portion portion;  // Of the table's files. Where there are several, whoever adds them up checks the count.
 
   int64_t count() const;
 };
@@ -40,6 +41,8 @@ class InputTable final : public engine::Table {
   std::vector<engine::Split> scan(const Fields& projection, std::span<const engine::Predicate>) const override;
 
   const Intake& intake() const { return intake_; }
+  // The rows that the last scan found, if it came to its end.
+  std::optional<int64_t> scanned() const { return scanned_ < 0 ? std::nullopt : std::optional(scanned_.load()); }
   // Later scans leave out the row with this `$sequence`.
   void exclude(int64_t sequence) { excluded_.insert(sequence); }
 
@@ -54,7 +57,11 @@ class InputTable final : public engine::Table {
   Intake intake_;
   Fields fields_;
   std::unordered_set<int64_t> excluded_;
+  mutable std::atomic<int64_t> scanned_ = -1;
 };
+
+// Fails unless they are equal.
+void require_scanned_rows(int64_t planned, int64_t scanned);
 
 // `fields` with whole top-level columns of the table added, in the table's order.
 Fields with_columns(const engine::Table& table, const Fields& fields, std::initializer_list<std::string_view> names);

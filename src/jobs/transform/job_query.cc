@@ -17,15 +17,6 @@ namespace {
 // Below this, halving finds failing rows no sooner than trying each.
 constexpr int64_t kRowsToTrySingly = 4;
 
-engine::JobRules rules_of(const sql::JobDefinition& job, const sql::Options& options) {
-  if (job.is_view()) return {};
-  const bool rejects = options.has("ON_CAST_ERROR") && options.keyword("ON_CAST_ERROR") == "REJECT";
-  return {.on_cast_error = rejects ? engine::OnCastError::reject : engine::OnCastError::null,
-          .allows_cartesian_products =
-              options.boolean("SKIP_ALL_VALIDATIONS") || options.boolean("ALLOW_CARTESIAN_PRODUCTS") ||
-              std::ranges::contains(options.strings("SKIP_VALIDATIONS"), "ALLOW_CARTESIAN_PRODUCT")};
-}
-
 std::optional<std::string> failure_of(engine::BatchQuery& query) {
   try {
     for (query.start(); query.next();) {
@@ -37,6 +28,15 @@ std::optional<std::string> failure_of(engine::BatchQuery& query) {
 }
 
 }  // namespace
+
+engine::JobRules query_rules(const sql::JobDefinition& job, const sql::Options& options) {
+  if (job.is_view()) return {};
+  const bool rejects = options.has("ON_CAST_ERROR") && options.keyword("ON_CAST_ERROR") == "REJECT";
+  return {.on_cast_error = rejects ? engine::OnCastError::reject : engine::OnCastError::null,
+          .allows_cartesian_products =
+              options.boolean("SKIP_ALL_VALIDATIONS") || options.boolean("ALLOW_CARTESIAN_PRODUCTS") ||
+              std::ranges::contains(options.strings("SKIP_VALIDATIONS"), "ALLOW_CARTESIAN_PRODUCT")};
+}
 
 // An input whose rows can be swapped for a few, to try the query on those.
 class JobQuery::Probe final : public engine::Table {
@@ -92,18 +92,20 @@ JobQuery::JobQuery(const QueryShape& shape, const sql::JobDefinition& job, const
   };
   const engine::QueryText text = rewrite_for_run(shape, job, tables, counters_, false);
   sql_ = text.text();
-  engine::JobRules rules = rules_of(job, options);
+  engine::JobRules rules = query_rules(job, options);
   rules.is_unordered = shape.mode == Mode::rows && !job.target.empty();
   query_ = std::make_unique<engine::BatchQuery>(engine, text, resolve, rules);
   make_trial_ = [&, resolve] {
     return std::make_unique<engine::BatchQuery>(engine, rewrite_for_run(shape, job, tables, counters_, true), resolve,
-                                                rules_of(job, options));
+                                                query_rules(job, options));
   };
   fields_ = query_->fields();
   std::erase_if(fields_, [](const Field& field) { return field.name.starts_with(kStampPrefix); });
 }
 
 JobQuery::~JobQuery() = default;
+
+const Fields& JobQuery::fields_read() const { return probes_.at(0)->read; }
 
 QueryRows::Next JobQuery::start() {
   query_->stop();

@@ -12,6 +12,8 @@
 
 namespace freshet::jobs {
 
+engine::JobRules query_rules(const sql::JobDefinition& job, const sql::Options& options);
+
 // All that it is given must outlive it. For one thread at a time.
 class JobQuery {
  public:
@@ -28,17 +30,32 @@ class JobQuery {
   // Runs the query from its beginning. What it returns throws a ValueError if an expression fails.
   QueryRows::Next start();
 
-  // After a ValueError: finds the input rows on which the query fails, and leaves them out from now on. Throws the
-  // error again if no row is to blame.
-  void reject_failing_rows(const engine::ValueError& error);
+  // Runs `pass` again, without the rows on which the query has failed.
+  template <class Pass>
+  auto past_failing_rows(const Pass& pass) {
+    while (true) {
+      try {
+        return QueryRows::unwrapping(pass);
+      } catch (const engine::ValueError& error) {
+        reject_failing_rows(error);
+      }
+    }
+  }
+
   const std::vector<ledger::Reject>& rejects() const { return rejects_; }
 
   // Once a pass has ended: the rows read, filtered, unmatched, rejected here and produced, and the failed casts.
   ledger::Counts counts();
+  // Of the first input: the rows that the pass found, as in InputTable; and the fields that it read, if it read any.
+  std::optional<int64_t> scanned() const { return inputs_.empty() ? std::nullopt : inputs_[0]->scanned(); }
+  const Fields& fields_read() const;
 
  private:
   class Probe;
 
+  // Finds the input rows on which the query fails, and leaves them out from now on. Throws the error again if no row is
+  // to blame.
+  void reject_failing_rows(const engine::ValueError& error);
   StampedBatch next();
   std::vector<Stamp> stamps_of(const Batch& batch);
   void bisect(engine::BatchQuery& trial, size_t input, const Batch& rows);

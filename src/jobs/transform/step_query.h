@@ -6,6 +6,12 @@
 
 namespace freshet::jobs {
 
+// What a query has counted and rejected.
+struct QueryTally {
+  ledger::Counts counts;
+  std::vector<ledger::Reject> rejects;
+};
+
 // All that it is given must outlive it.
 class StepQuery {
  public:
@@ -15,18 +21,6 @@ class StepQuery {
   JobQuery& query() { return query_; }
   const std::vector<MappedColumn>& columns() const { return columns_; }
   const std::vector<std::string>& match_key() const { return match_key_; }
-
-  // Runs `pass` again, without the rows on which the query has failed.
-  template <class Pass>
-  auto past_failing_rows(const Pass& pass) {
-    while (true) {
-      try {
-        return QueryRows::unwrapping(pass);
-      } catch (const engine::ValueError& error) {
-        query_.reject_failing_rows(error);
-      }
-    }
-  }
 
   Task task() const;
   // Has the task executed, with the result's rows numbered from here on.
@@ -39,6 +33,7 @@ class StepQuery {
   std::pair<ledger::Counts, int64_t> account(const ledger::Counts& of_result, RejectSpool& rejects);
 
  private:
+  Transformation& transformation_;
   const Job& job_;
   const QueryShape& shape_;
   const connectors::TargetState& target_;
@@ -47,6 +42,7 @@ class StepQuery {
   JobQuery query_;
   std::vector<MappedColumn> columns_;
   int64_t sequence_count_ = 0;
+  std::optional<QueryTally> of_executors_;  // In place of what `query_` knows.
 };
 
 }  // namespace freshet::jobs

@@ -29,6 +29,7 @@ class Tables : public std::enable_shared_from_this<Tables> {
   explicit Tables(Home& home, Pins pins = {}) : home_(home), pins_(std::move(pins)) {}
 
   Home& home() const { return home_; }
+  const Pins& pins() const { return pins_; }
 
   // These refuse a table that does not exist.
   // Its current rows. Those of an external table are given a `$sequence`.

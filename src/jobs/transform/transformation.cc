@@ -20,7 +20,7 @@ connectors::TargetState unchecked_state(const Job& job) {
 
 }  // namespace
 
-Transformation::Transformation(const Job& job, Tables::Pins pins)
+Transformation::Transformation(const Job& job, Tables::Pins pins, bool rebuilds)
     : job_(job), tables_(std::make_shared<Tables>(job.home, std::move(pins))) {
   const sql::JobDefinition& definition = job.definition;
   if (definition.is_view()) {
@@ -29,7 +29,8 @@ Transformation::Transformation(const Job& job, Tables::Pins pins)
   }
   if (view_ && view_->kind() == View::Kind::computed) return;
   shape_ = std::make_unique<QueryShape>(
-      *tables_, view_ ? view_->refresh_query(!repairs_.empty()) : engine::QueryText(definition.transformation->query),
+      *tables_,
+      view_ ? view_->refresh_query(rebuilds || !repairs_.empty()) : engine::QueryText(definition.transformation->query),
       definition, interval());
 }
 
@@ -66,6 +67,11 @@ void Transformation::follow_as_in(const ledger::RunRecord& run) {
   FeedRules rules = feed_rules();
   rules.has_ended = false;
   following_.emplace(job_, *shape_, *tables_, run, rules);
+  followed_snapshots_ = run.snapshots;
+}
+
+std::string Transformation::snapshots_to_follow(const ledger::Range& range) const {
+  return followed_snapshots_ ? *followed_snapshots_ : following().to_repeat(snapshots(), range);
 }
 
 void Transformation::follow(const connectors::TargetState& target) {
@@ -118,7 +124,7 @@ Limits Transformation::limits(const connectors::TargetState& target) const {
   return {
       .position = position.value_or(ledger::Position{boundary("START_FROM", job_.record.created_at, Timestamp::min())}),
       .end_at = boundary("END_AT", job_.record.end_set_at, Timestamp::max()),
-      .most_rows = job_.options.integer("MAX_ROWS_PER_RUN"),
+      .most_rows = run_limit(job_, "MAX_ROWS_PER_RUN"),
       .threads = job_.home.settings.threads};
 }
 

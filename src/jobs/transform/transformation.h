@@ -18,7 +18,8 @@ namespace freshet::jobs {
 class Transformation {
  public:
   // Refuses a query that has no time predicate.
-  explicit Transformation(const Job& job, Tables::Pins pins = {});
+  // `rebuilds` is for a view on an executor, whose ledger does not know of repairs.
+  explicit Transformation(const Job& job, Tables::Pins pins = {}, bool rebuilds = false);
 
   const Job& job() const { return job_; }
   Tables& tables() { return *tables_; }
@@ -31,6 +32,8 @@ class Transformation {
   void follow(const connectors::TargetState& target);
   // The same, for doing one of its runs again.
   void follow_as_in(const ledger::RunRecord& run);
+  // What a run must have for its `snapshots`, for the last of these to give the rows of its range.
+  std::string snapshots_to_follow(const ledger::Range& range) const;
   // Only if there is a shape.
   const Following& following() const { return following_.value(); }
   // Refuses tables in which the job would miss rows.
@@ -67,6 +70,7 @@ class Transformation {
   std::optional<View> view_;
   std::unique_ptr<QueryShape> shape_;
   std::optional<Following> following_;
+  std::optional<std::string> followed_snapshots_;  // Of the run that is done again.
   std::vector<ledger::StaleRun> repairs_;
   bool must_rebuild_ = false;  // It is a view, and cannot follow what has happened to its table.
 };

@@ -48,7 +48,7 @@ class TransformationRun {
     RunPlan plan{.record = job_.run_record(sources_of(job_.definition), clock)};
     plan.record.range = step_.range;
     plan.record.extent = extent_of(shape_, step_, transformation.tables());
-    plan.record.snapshots = transformation.following().with_bookmarks(transformation.snapshots(), *step_.range);
+    plan.record.snapshots = transformation.snapshots_to_follow(*step_.range);
     for (const auto& [input, intake] : std::views::zip(shape_.inputs, step_.intakes)) {
       if (transformation.tables().is_external(input.table->name)) continue;
       plan.seals.push_back({transformation.tables().identity(input.table->name), input.column, intake.rows.end.time});
@@ -85,7 +85,7 @@ class TransformationRun {
 
   void write_files() {
     std::optional<ResultScreen> screen;
-    const std::unique_ptr<connectors::FileOutput> output = query_.past_failing_rows([&] {
+    const std::unique_ptr<connectors::FileOutput> output = query_.query().past_failing_rows([&] {
       Task task = query_.task();
       assign_to_run(task, run_.record());
       return fill_files(screen.emplace(job_.home.engine, std::move(task), query_.columns(), job_.home.scratch()));

@@ -6,12 +6,11 @@
 #include "connectors/lake/row_filter.h"
 #include "connectors/system_columns.h"
 #include "jobs/load.h"
+#include "jobs/verify/cluster_comparison.h"
 
 namespace freshet::jobs {
 namespace {
 
-constexpr size_t kPrintBytes = 256 << 20;
-constexpr size_t kMostExamples = 10'000;
 // Each pass drops a file or adds a column.
 constexpr int kMostReadings = 20;
 
@@ -26,32 +25,6 @@ void relax(RecordRules& rules) {
   rules.keeps_raw_rejects = false;
   std::erase_if(rules.expectations,
                 [](const sql::Expectation& one) { return one.on_violation == warn || one.on_violation == fail; });
-}
-
-// A row that has no key, and that differs in a value, is first found as one that is missing and one that is extra.
-void pair_changes(Verdict& verdict) {
-  using enum Difference::Kind;
-  const auto place = [](const Verdict::Example& example) {
-    const Difference& difference = example.difference;
-    return std::tuple((difference.kind == extra ? difference.target : difference.source).sequence, difference.kind);
-  };
-  std::ranges::sort(verdict.examples, {}, place);
-  std::vector<Verdict::Example> paired;
-  for (Verdict::Example& example : verdict.examples) {
-    const Print& row = example.difference.target;
-    Verdict::Example* last = paired.empty() ? nullptr : &paired.back();
-    if (example.difference.kind != extra || example.run.empty() || !last || last->difference.kind != missing ||
-        last->run != example.run || last->difference.source.sequence != row.sequence) {
-      paired.push_back(std::move(example));
-      continue;
-    }
-    last->difference = {changed, last->difference.source, row};
-    --verdict.differing[{example.run, missing}];
-    --verdict.differing[{example.run, extra}];
-    ++verdict.differing[{example.run, changed}];
-  }
-  verdict.examples = std::move(paired);
-  std::erase_if(verdict.differing, [](const auto& entry) { return entry.second == 0; });
 }
 
 }  // namespace
@@ -90,8 +63,10 @@ Comparison::Comparison(Home& home, const TargetRows& target, const MatchRules& r
       target_(target),
       rules_(rules),
       fingerprinter_(target, rules),
-      spool_(home.settings.folder / "tmp",
-             home.settings.memory_limit > 0 ? home.settings.memory_limit / 4 : kPrintBytes) {}
+      spool_(home.settings),
+      cluster_(home.spark ? std::make_unique<ClusterComparison>(home, target, rules) : nullptr) {}
+
+Comparison::~Comparison() = default;
 
 void Comparison::take(bool is_source, const Batch& rows, const RowHasher::SlotSet& ignored,
                       std::span<const Print> prints) {
@@ -109,8 +84,11 @@ void Comparison::take(bool is_source, const Batch& rows, const RowHasher::SlotSe
   }
 }
 
-void Comparison::read_target(std::span<const RunId> runs) {
-  target_.read(runs, [&](Batch batch) {
+void Comparison::read_target(std::span<const RunId> runs, Portion portion) {
+  // A Hudi table may change from task to task, and another system's has no files.
+  if (cluster_ && target_.lake && !target_.lake->foreign)
+    return cluster_->print_table(runs, described_, std::bind_front(&Comparison::take_notes, this));
+  const auto read = [&](Batch batch) {
     if (const auto tables =
             rules_.only_table.empty() ? nullptr : texts_in(batch, connectors::SystemColumn::full_table_name))
       batch = connectors::rows_where(
@@ -121,20 +99,26 @@ void Comparison::read_target(std::span<const RunId> runs) {
       while (end < batch->num_rows() && id_of(end) == id_of(first)) ++end;
       read_target_run(batch->Slice(first, end - first), id_of(first));
     }
-  });
+  };
+  target_.read(runs, read, portion);
+}
+
+Comparison::RunRows& Comparison::rows_of(std::string_view run) {
+  const auto [entry, is_new] = target_runs_.try_emplace(std::string(run), static_cast<uint32_t>(readings_.size()),
+                                                        RowHasher::SlotSet(fingerprinter_.ignored().size()));
+  if (is_new) readings_.push_back({std::string(run)});
+  return entry->second;
 }
 
 void Comparison::read_target_run(const Batch& rows, std::string_view run) {
   RowHasher::SlotSet seen(fingerprinter_.ignored().size());
   std::unique_lock lock(mutex_);
-  const auto [entry, is_new] =
-      target_runs_.try_emplace(std::string(run), static_cast<uint32_t>(readings_.size()), seen);
-  if (is_new) readings_.push_back({std::string(run)});
+  RunRows& of_run = rows_of(run);
   lock.unlock();
-  fingerprinter_.print(rows, target_.fields(), run, entry->second.reading, fingerprinter_.ignored(), seen,
+  fingerprinter_.print(rows, target_.fields(), run, of_run.reading, fingerprinter_.ignored(), seen,
                        std::bind_front(&Comparison::take, this, false));
   lock.lock();
-  for (auto&& [known, found] : std::views::zip(entry->second.seen, seen)) known = known || found;
+  for (auto&& [known, found] : std::views::zip(of_run.seen, seen)) known = known || found;
 }
 
 // A column that came after the run has none of its values: the field had been dropped, or had only been empty. One
@@ -164,13 +148,15 @@ TaskResult Comparison::read_source(const ledger::RunRecord& run, Task& task, con
   for (int pass = 1; pass <= kMostReadings; ++pass) {
     const auto reading = static_cast<uint32_t>(readings_.size());
     readings_.push_back({run.id.text, /*is_source=*/true, /*is_void=*/true});
-    const Workplace workplace{
-        .source = source,
-        .engine = home_.engine,
-        .open_sink = [&] { return std::make_unique<PrintSink>(*this, run.id.text, reading, ignored); },
-        .scratch = home_.settings.folder / "tmp",
-        .lanes = lane_budget(home_.settings, task).lanes};
-    TaskResult executed = execute_fetching_ahead(task, workplace, home_.settings.memory_limit);
+    const Workplace workplace{.source = source,
+                              .engine = home_.engine,
+                              .open_sink = [&] { return source_sink(run.id.text, reading, ignored); },
+                              .scratch = home_.settings.folder / "tmp",
+                              .lanes = lane_budget(home_.settings, task).lanes};
+    const auto take_source_notes = [&](const ReadingNotes& notes) { return take_notes(notes), std::vector{reading}; };
+    TaskResult executed = cluster_ && as_shared(source, task)
+                              ? cluster_->print_source(task, workplace, ignored, described_, take_source_notes)
+                              : execute_fetching_ahead(task, workplace, home_.settings.memory_limit);
     executed.outputs.clear();
     failed.append_range(drop_failed_inputs(task, executed));
     if (executed.is_tainted) continue;
@@ -191,42 +177,41 @@ void Comparison::abandon(const RunId& run) {
   }
 }
 
-void Comparison::add_difference(Verdict& verdict, const Difference& difference) const {
-  const std::string& run =
-      readings_[(difference.kind == Difference::Kind::extra ? difference.target : difference.source).reading].run;
-  ++verdict.differing[{run, difference.kind}];
-  verdict.has_all_examples &= verdict.examples.size() < kMostExamples;
-  if (verdict.has_all_examples) verdict.examples.push_back({difference, run});
-}
-
-Verdict Comparison::judge(const std::function<Owner(const std::string& run, int64_t sequence)>& owner_of) {
-  Verdict verdict;
-  const std::function<void(const Difference&)> report = [&](const Difference& difference) {
-    add_difference(verdict, difference);
-  };
-  Candidates rows;
-  spool_.for_each_group([&](std::span<const Print> group) {
-    for (auto* some : {&rows.source, &rows.target, &rows.foreign, &rows.expired}) some->clear();
-    for (const Print& print : group) {
-      const Reading& reading = readings_[print.reading];
-      if (reading.is_void) continue;
-      const Owner owner = reading.is_source ? Owner::job : owner_of(reading.run, print.sequence);
-      if (owner == Owner::nobody) {
-        report({Difference::Kind::extra, {}, print});
-      } else if (owner == Owner::other) {
-        rows.foreign.push_back(print);
-        ++verdict.foreign[reading.run];
-      } else if (print.is_expired) {
-        rows.expired.push_back(print);
-        verdict.expired += reading.is_source;
-      } else {
-        (reading.is_source ? rows.source : rows.target).push_back(print);
-      }
-    }
-    verdict.agreeing += jobs::judge(rows, rules_, report);
-  });
+Verdict Comparison::judge(const std::function<Ownership(const std::string& run)>& ownership_of) {
+  for (Reading& reading : readings_) {
+    if (!reading.is_source) reading.ownership = ownership_of(reading.run);
+  }
+  Verdict verdict = cluster_ ? cluster_->judge(spool_, readings_) : judge_prints(spool_, readings_, rules_);
   pair_changes(verdict);
   return verdict;
+}
+
+std::unique_ptr<connectors::Sink> Comparison::source_sink(const std::string& run, uint32_t reading,
+                                                          const RowHasher::SlotSet& ignored) {
+  return std::make_unique<PrintSink>(*this, run, reading, ignored);
+}
+
+ReadingNotes Comparison::notes() const {
+  ReadingNotes notes{.unplaced = unplaced_,
+                     .described = {std::from_range, described_.value_or(std::span<Verdict::Example>())}};
+  for (const Reading& reading : readings_)
+    notes.target_runs.emplace_back(reading.run, target_runs_.at(reading.run).seen);
+  return notes;
+}
+
+std::vector<uint32_t> Comparison::take_notes(const ReadingNotes& notes) {
+  unplaced_.insert_range(notes.unplaced);
+  for (auto&& [own, other] : std::views::zip(described_.value_or(std::span<Verdict::Example>()), notes.described)) {
+    if (!own.source) own.source = other.source;
+    if (!own.target) own.target = other.target;
+  }
+  std::vector<uint32_t> readings;
+  for (const auto& [run, seen] : notes.target_runs) {
+    RunRows& rows = rows_of(run);
+    for (auto&& [known, found] : std::views::zip(rows.seen, seen)) known = known || found;
+    readings.push_back(rows.reading);
+  }
+  return readings;
 }
 
 }  // namespace freshet::jobs

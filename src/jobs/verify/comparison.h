@@ -6,45 +6,33 @@
 
 #include "jobs/task.h"
 #include "jobs/verify/judge.h"
+#include "jobs/verify/verdict.h"
 
 namespace freshet::jobs {
 
-// Whose a row of the table is.
-enum class Owner : uint8_t {
-  job,
-  other,   // Another writer's, or of a run whose source was not read.
-  nobody,  // No run accounts for it, so it should not be there.
-};
+class ClusterComparison;
 
-struct Verdict {
-  struct Example {
-    Difference difference;
-    std::string run;  // Empty for a row without one.
-    std::optional<RowNote> source;
-    std::optional<RowNote> target;
-  };
-
-  int64_t agreeing = 0;
-  int64_t expired = 0;                                                    // Records of the source.
-  std::map<std::string, int64_t> foreign;                                 // Rows, by run.
-  std::map<std::pair<std::string, Difference::Kind>, int64_t> differing;  // By run.
-  std::vector<Example> examples;                                          // In the order of the rows, and only so many.
-  bool has_all_examples = true;
+// What one process has learnt of the rows that it read, beside their prints.
+struct ReadingNotes {
+  std::vector<std::pair<std::string, RowHasher::SlotSet>> target_runs;  // By reading, with the slots that had a value.
+  std::set<std::string> unplaced;
+  std::vector<Verdict::Example> described;
 };
 
 class Comparison {
  public:
   // Both must outlive it.
   Comparison(Home& home, const TargetRows& target, const MatchRules& rules);
+  ~Comparison();
 
   // With `runs`, rows of others may be left out.
-  void read_target(std::span<const RunId> runs = {});
+  void read_target(std::span<const RunId> runs = {}, Portion portion = {});
   // For the tasks that give this run's rows again. The run must outlive the result.
   Execute reader_of(const ledger::RunRecord& run);
   // Forgets what they gave.
   void abandon(const RunId& run);
 
-  Verdict judge(const std::function<Owner(const std::string& run, int64_t sequence)>& owner_of);
+  Verdict judge(const std::function<Ownership(const std::string& run)>& ownership_of);
   // From now on, reading only fills in the notes of these, which must stay where they are.
   void describe(std::span<Verdict::Example> examples) { described_ = examples; }
 
@@ -52,13 +40,15 @@ class Comparison {
   const std::set<std::string>& unplaced() const { return unplaced_; }
   const Fingerprinter& fingerprinter() const { return fingerprinter_; }
 
+  // The rest is for an executor, which reads a part of one side and leaves the judging to others.
+
+  // The arguments must outlive the sink.
+  std::unique_ptr<connectors::Sink> source_sink(const std::string& run, uint32_t reading,
+                                                const RowHasher::SlotSet& ignored);
+  PrintSpool& prints() { return spool_; }
+  ReadingNotes notes() const;
+
  private:
-  // Rows of one run from one side. Those of a task that must be done again are void.
-  struct Reading {
-    std::string run;
-    bool is_source = false;
-    bool is_void = false;
-  };
   struct RunRows {
     uint32_t reading = 0;
     RowHasher::SlotSet seen;
@@ -69,7 +59,9 @@ class Comparison {
   TaskResult read_source(const ledger::RunRecord& run, Task& task, connectors::Source& source);
   RowHasher::SlotSet ignored_in(const ledger::RunRecord& run) const;
   void take(bool is_source, const Batch& rows, const RowHasher::SlotSet& ignored, std::span<const Print> prints);
-  void add_difference(Verdict& verdict, const Difference& difference) const;
+  RunRows& rows_of(std::string_view run);
+  // Gives the number that each of its readings has here.
+  std::vector<uint32_t> take_notes(const ReadingNotes& notes);
 
   Home& home_;
   const TargetRows& target_;
@@ -82,6 +74,7 @@ class Comparison {
   std::map<std::string, RunRows, std::less<>> target_runs_;
   std::set<std::string> unplaced_;
   std::optional<std::span<Verdict::Example>> described_;
+  std::unique_ptr<ClusterComparison> cluster_;  // Null unless the home is that of a Spark cluster.
 };
 
 }  // namespace freshet::jobs

@@ -18,7 +18,7 @@ class Diagnosis {
   Diagnosis(Home& home, ledger::RunRecord run)
       : home_(home), run_(std::move(run)), job_name_(sql::to_sql(sql::Path{run_.job_name})) {
     const std::optional<ledger::JobRecord> record = home.ledger.find_job(run_.job_name);
-    if (record) job_.emplace(home, *record);
+    if (record) job_.emplace(home_of(home, *record), *record);
     if (job_ && !home.ledger.find_job_or_part(run_.job) && job_->target_name != run_.target) job_.reset();
   }
 

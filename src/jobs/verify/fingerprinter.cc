@@ -52,6 +52,12 @@ Timestamp age_in(const arrow::Array& ages, int64_t row) {
 
 }  // namespace
 
+bool MatchRules::ignores(const RowHasher::Slot& slot) const {
+  const bool is_compared =
+      !compared || compared->contains(slot.key) || compared->contains(slot.key.substr(0, slot.key.find('.')));
+  return !is_compared || ignored.contains(slot.key) || ignored.contains(slot.name);
+}
+
 Fingerprinter::Fingerprinter(const TargetRows& target, const MatchRules& rules)
     : target_(target), rules_(rules), hasher_(target, rules.is_loose) {
   ignored_ = hasher_.slots_where([&](const RowHasher::Slot& slot) {

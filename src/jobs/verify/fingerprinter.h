@@ -1,6 +1,7 @@
 // Turns the rows of either side into fingerprints, and says of a row what it is. Thread-safe.
 #pragma once
 
+#include <set>
 #include "jobs/repair/expiry.h"
 #include "jobs/verify/print_spool.h"
 #include "jobs/verify/row_hasher.h"
@@ -20,13 +21,16 @@ struct MatchRules {
   Way way = Way::appended;
   std::vector<sql::Path> key;
   std::chrono::seconds window{};
-  bool is_by_partition = false;  // The key is unique only within a partition.
-  bool is_by_run = false;        // Each row must have the id of the run that read its record.
-  bool is_loose = false;         // As in RowHasher.
-  std::function<bool(const RowHasher::Slot&)> ignores;
-  std::string deletion_column;  // A boolean that marks a row of the table as that of a deleted key.
-  std::string only_table;       // If not empty, only the rows with this `$full_table_name` count.
+  bool is_by_partition = false;                   // The key is unique only within a partition.
+  bool is_by_run = false;                         // Each row must have the id of the run that read its record.
+  bool is_loose = false;                          // As in RowHasher.
+  std::set<std::string> ignored;                  // By key or by name.
+  std::optional<std::set<std::string>> compared;  // If given, only these keys count, and all within them.
+  std::string deletion_column;                    // A boolean that marks a row of the table as that of a deleted key.
+  std::string only_table;                         // If not empty, only the rows with this `$full_table_name` count.
   Expiry expiry;
+
+  bool ignores(const RowHasher::Slot& slot) const;
 };
 
 struct RowNote {

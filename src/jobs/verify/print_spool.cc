@@ -5,18 +5,22 @@
 #include <algorithm>
 #include <ranges>
 
+#include <bit>
 #include "base/io_error.h"
 
 namespace freshet::jobs {
 namespace {
 
-constexpr int kBucketBits = 10;
+constexpr size_t kPrintBytes = 256 << 20;
+constexpr int kBucketBits = std::countr_zero(PrintSpool::kBuckets);
 
 }  // namespace
 
 // A vector may take twice the room of what it holds.
-PrintSpool::PrintSpool(std::filesystem::path folder, size_t memory)
-    : folder_(std::move(folder)), most_held_(memory / sizeof(Print) / 2), buckets_(size_t{1} << kBucketBits) {}
+PrintSpool::PrintSpool(const HomeSettings& settings)
+    : folder_(settings.folder / "tmp"),
+      most_held_((settings.memory_limit > 0 ? settings.memory_limit / 4 : kPrintBytes) / sizeof(Print) / 2),
+      buckets_(kBuckets) {}
 
 void PrintSpool::add(std::span<const Print> prints) {
   const std::lock_guard lock(mutex_);
@@ -42,19 +46,25 @@ void PrintSpool::spill() {
   held_ = 0;
 }
 
-void PrintSpool::for_each_group(const std::function<void(std::span<Print>)>& visit) {
-  for (Bucket& bucket : buckets_) {
-    std::vector<Print> prints = std::move(bucket.held);
-    for (const auto& [offset, count] : bucket.spilt) {
+void PrintSpool::for_each_bucket(const std::function<void(size_t, std::vector<Print>)>& visit) {
+  for (auto&& [index, bucket] : std::views::enumerate(buckets_)) {
+    std::vector<Print> prints = std::exchange(bucket.held, {});
+    for (const auto& [offset, count] : std::exchange(bucket.spilt, {})) {
       prints.resize(prints.size() + count);
       if (std::fseek(file_.get(), offset, SEEK_SET) != 0 ||
           std::fread(&prints[prints.size() - count], sizeof(Print), count, file_.get()) != count)
         refuse_io("read row hashes back from", folder_);
     }
+    visit(index, std::move(prints));
+  }
+}
+
+void PrintSpool::for_each_group(const std::function<void(std::span<Print>)>& visit) {
+  for_each_bucket([&](size_t /*bucket*/, std::vector<Print> prints) {
     std::ranges::sort(prints, {}, &Print::identity);
     const auto are_alike = [](const Print& a, const Print& b) { return a.identity == b.identity; };
     for (const auto group : prints | std::views::chunk_by(are_alike)) visit(group);
-  }
+  });
 }
 
 }  // namespace freshet::jobs

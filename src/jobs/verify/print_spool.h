@@ -8,6 +8,7 @@
 #include <mutex>
 #include <span>
 #include <vector>
+#include "jobs/home.h"
 
 namespace freshet::jobs {
 
@@ -26,11 +27,14 @@ struct Print {
 class PrintSpool {
  public:
   // The file is made when memory runs short and has no name, so a crash leaves nothing behind.
-  PrintSpool(std::filesystem::path folder, size_t memory);
+  explicit PrintSpool(const HomeSettings& settings);
 
   // Thread-safe.
   void add(std::span<const Print> prints);
-  // After the last `add`: gives the prints of each identity, one group at a time and on this thread.
+  static constexpr size_t kBuckets = 1024;
+  // After the last `add`, either of these. The first gives each bucket in turn, and no identity is in two.
+  void for_each_bucket(const std::function<void(size_t bucket, std::vector<Print>)>& visit);
+  // Gives the prints of each identity, one group at a time and on this thread.
   void for_each_group(const std::function<void(std::span<Print>)>& visit);
 
  private:

@@ -17,7 +17,8 @@ TargetRows::TargetRows(const Job& job) : threads(job.home.settings.threads) {
   }
 }
 
-void TargetRows::read(std::span<const RunId> runs, const std::function<void(const Batch&)>& take) const {
+void TargetRows::read(std::span<const RunId> runs, const std::function<void(const Batch&)>& take,
+                      Portion portion) const {
   if (!lake) return sql.read(take);
   std::vector<engine::Predicate> predicates;
   if (const Field* column = find_field(fields(), field_of(connectors::SystemColumn::run_id).name);
@@ -26,7 +27,7 @@ void TargetRows::read(std::span<const RunId> runs, const std::function<void(cons
         {column->id, engine::Predicate::Test::in, {std::from_range, runs | std::views::transform(&RunId::text)}});
 
   const std::shared_ptr<const engine::Table> table = connectors::query_table(*lake);
-  std::vector<engine::Split> splits = table->scan(fields(), predicates);
+  std::vector<engine::Split> splits = table->scan_portion(fields(), predicates, portion);
   parallel_for(splits.size(), threads, [&](size_t i) {
     engine::Split split = std::move(splits[i]);
     while (const Batch batch = split()) take(batch);

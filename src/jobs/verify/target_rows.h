@@ -9,9 +9,10 @@ namespace freshet::jobs {
 struct TargetRows {
   // A lake table stays as it is now. Any other is read anew each time.
   explicit TargetRows(const Job& job);
+  TargetRows() = default;
 
   // `take` may be called from several threads at once. With `runs`, rows of others may be left out.
-  void read(std::span<const RunId> runs, const std::function<void(const Batch&)>& take) const;
+  void read(std::span<const RunId> runs, const std::function<void(const Batch&)>& take, Portion portion = {}) const;
 
   const Fields& fields() const { return lake ? lake->metadata.schema : sql.fields; }
 

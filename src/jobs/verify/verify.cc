@@ -26,7 +26,7 @@ bool needs_rebuild(const Job& job, const History& history, const Family& family)
 }  // namespace
 
 Verification verify_job(Home& home, const ledger::JobRecord& record, bool may_run_job) {
-  const Job job(home, record);
+  const Job job(home_of(home, record), record);
   Verification verification;
   if (replication::reads_database(job.definition)) {
     verification = verify_replicas(job, may_run_job);

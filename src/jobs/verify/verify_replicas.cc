@@ -29,7 +29,7 @@ class TableComparison {
         rules_(rules_for(volatile_columns)),
         comparison_(copy.home, target_, rules_) {
     read_both();
-    verdict_ = comparison_.judge([](const std::string& /*run*/, int64_t /*sequence*/) { return Owner::job; });
+    verdict_ = comparison_.judge([](const std::string& /*run*/) { return Ownership{Owner::job}; });
   }
 
   const Verdict& verdict() const { return verdict_; }
@@ -80,22 +80,22 @@ class TableComparison {
     for (const sql::Assignment& assignment : copy_.options.assignments("COLUMN_TRANSFORMATIONS"))
       compared.insert(assignment.column[0]);
     if (!replica_.is_mirror()) compared.clear();
-    rules.ignores = [=](const RowHasher::Slot& slot) {
-      const bool is_inside = slot.key.contains('.') && compared.contains(slot.key.substr(0, slot.key.find('.')));
-      return volatile_columns.contains(slot.key) || !(compared.contains(slot.key) || is_inside);
-    };
+    rules.ignored = volatile_columns;
+    rules.compared = std::move(compared);
     return rules;
   }
 
   void read_both() {
     comparison_.read_target();
     const auto snapshot = database_.snapshot(replication::copy_readers(copy_.home, replica_));
-    replication::TableRead read(*snapshot, replica_, table_, {}, {});
-    replication::RowSource source(read.shipment(table_.name).inputs);
+    replication::TableRead read(copy_.home, *snapshot, replica_, table_, {}, {});
+    const replication::Shipment shipment = read.shipment(table_.name);
+    replication::RowSource source(shipment.inputs);
     Task task = copy_.task({}, target_.state);
     task.inputs = source.task_inputs(1);
     const ledger::RunRecord no_run{.load_time = now(), .commit_time = now()};
-    const TaskResult executed = QueryRows::unwrapping([&] { return comparison_.reader_of(no_run)(task, source); });
+    const TaskResult executed =
+        QueryRows::unwrapping([&] { return comparison_.reader_of(no_run)(task, shipment.read_from(source)); });
     if (!executed.failed_inputs.empty()) refuse("{}", executed.failed_inputs[0].problem);
   }
 

@@ -32,7 +32,7 @@ class RunVerifier {
       for (const ledger::RunRecord* run : family->standing()) check_run(*redoer, *family, *run);
     }
     Verdict verdict =
-        comparison_->judge([&](const std::string& run, int64_t sequence) { return owner_of(run, sequence); });
+        comparison_->judge([&](const std::string& run) { return Ownership{owner_of_run(run), unread_files_[run]}; });
     excuse_other_writers(verdict);
     describe(verdict);
 
@@ -98,9 +98,7 @@ class RunVerifier {
          {SystemColumn::file_size, SystemColumn::file_last_modified, SystemColumn::source_time})
       ignored.insert(field_of(column).name);
     if (job_.definition.transformation) ignored.insert(field_of(SystemColumn::sequence).name);
-    rules_.ignores = [ignored](const RowHasher::Slot& slot) {
-      return ignored.contains(slot.key) || ignored.contains(slot.name);
-    };
+    rules_.ignored = std::move(ignored);
   }
 
   std::set<std::string> volatile_columns() {
@@ -181,15 +179,6 @@ class RunVerifier {
                         repair_for(id)});
       result_.differing += lost;
     }
-  }
-
-  Owner owner_of(const std::string& run, int64_t sequence) {
-    const auto [known, is_new] = owners_.try_emplace(&run);
-    if (is_new) known->second = owner_of_run(run);
-    const auto files = known->second == Owner::job ? unread_files_.find(run) : unread_files_.end();
-    if (files == unread_files_.end()) return known->second;
-    const auto after = files->second.upper_bound(sequence);
-    return after != files->second.begin() && sequence < std::prev(after)->second ? Owner::other : Owner::job;
   }
 
   Owner owner_of_run(const std::string& run) const {
@@ -377,7 +366,6 @@ class RunVerifier {
   std::map<std::string, std::string> unrepeatable_;  // Why, by definition.
   std::set<std::string> unread_runs_;
   std::map<std::string, std::map<int64_t, int64_t>> unread_files_;  // By run, where their numbers start and end.
-  std::unordered_map<const std::string*, Owner> owners_;            // By the comparison's own string for the run.
   std::map<const Family*, std::string> repairs_;
   std::vector<Finding> notes_;
   std::vector<Finding> gaps_;

@@ -31,7 +31,6 @@ constexpr std::array kVolatileCalls = {"now",
 constexpr std::array kVolatileWords = {"CURRENT_TIMESTAMP", "CURRENT_DATE", "CURRENT_TIME",
                                        "LOCALTIMESTAMP",    "LOCALTIME",    "TABLESAMPLE"};
 
-// With `is_read_anew`, system columns are volatile too.
 int count_volatile(const engine::QueryText& text, Span span, bool is_read_anew = false) {
   int count = 0;
   for (size_t i = span.begin; i < span.end; ++i) {
@@ -44,11 +43,6 @@ int count_volatile(const engine::QueryText& text, Span span, bool is_read_anew =
 }
 
 Span all_of(const engine::QueryText& text) { return {0, text.tokens().size() - 1}; }
-
-bool is_volatile(const std::string& expression, bool is_read_anew = false) {
-  const engine::QueryText text({expression});
-  return count_volatile(text, all_of(text), is_read_anew) > 0;
-}
 
 void add_query(const Job& job, const connectors::TargetState& target, Volatility& found) {
   Transformation transformation(job);
@@ -84,6 +78,11 @@ void add_query(const Job& job, const connectors::TargetState& target, Volatility
 }
 
 }  // namespace
+
+bool is_volatile(const std::string& expression, bool is_read_anew) {
+  const engine::QueryText text({expression});
+  return count_volatile(text, all_of(text), is_read_anew) > 0;
+}
 
 Volatility volatility_of(const Job& job, const connectors::TargetState& target) {
   Volatility found;

@@ -11,6 +11,8 @@ struct Volatility {
   bool of_rounding = false;       // It aggregates, in no fixed order.
 };
 
+// With `is_read_anew`, system columns are volatile too.
+bool is_volatile(const std::string& expression, bool is_read_anew = false);
 Volatility volatility_of(const Job& job, const connectors::TargetState& target);
 
 }  // namespace freshet::jobs

@@ -185,6 +185,23 @@ std::shared_ptr<const engine::Table> audit_tasks(jobs::Home& home) {
         .derive = derive}});
 }
 
+std::shared_ptr<const engine::Table> audit_attempts(jobs::Home& home) {
+  const auto unless_empty = [](const ledger::Cell& text) { return or_null(std::get<std::string>(text)); };
+  return trail_table(home,
+                     with_run_columns({{"stage"},
+                                       {"stage_id"},
+                                       {"task", Type::int64},
+                                       {"tasks", Type::int64},
+                                       {"attempt", Type::int64},
+                                       {"application"},
+                                       {"host"},
+                                       {"ended_at", Type::timestamp},
+                                       {"milliseconds", Type::int64},
+                                       {"error", Type::string, "", unless_empty},
+                                       {"log", Type::string, "", unless_empty}}),
+                     {{ledger::Book::attempts}});
+}
+
 std::shared_ptr<const engine::Table> audit_triggers(jobs::Home& home) {
   return trail_table(home,
                      with_run_columns({{"reason"},

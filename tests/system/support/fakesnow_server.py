@@ -6,6 +6,7 @@ Run by the Python of .deps/fakesnow, with the endpoint of an S3 server. Prints i
 import logging
 import os
 import re
+import shutil
 import socket
 import sys
 import threading
@@ -15,6 +16,7 @@ import warnings
 import fakesnow.arrow
 import fakesnow.copy_into
 import fakesnow.server
+import fakesnow.transforms.stage
 import fakesnow.variables
 import pyarrow
 import uvicorn
@@ -24,6 +26,8 @@ from pyarrow.fs import S3FileSystem
 
 # Snowflake waits five minutes before it rolls back an idle transaction that holds up another.
 IDLE_SECONDS = 0.5
+USER_STAGE = "TEST.PUBLIC.USER_STAGE"
+USER_STAGE_CREATION = threading.Lock()
 
 
 class S3(ArrowFSWrapper):
@@ -61,6 +65,19 @@ class Transactions:
                     self.holder = None
 
 
+def on_user_stage(sql: str, execute) -> str:
+    """It has no stage for each user, and no REMOVE."""
+    folder = fakesnow.transforms.stage.internal_dir(USER_STAGE)
+    if sql.startswith("REMOVE"):
+        shutil.rmtree(os.path.join(folder, re.search(r"@~/([\w-]+)/", sql)[1]), ignore_errors=True)
+        return "SELECT 1"
+    with USER_STAGE_CREATION:
+        if not os.path.exists(folder):
+            execute(f"CREATE STAGE {USER_STAGE}")
+            os.makedirs(folder)
+    return sql.replace("@~", f"@{USER_STAGE}")
+
+
 def correct_statements() -> None:
     transactions = Transactions()
     execute = FakeSnowflakeCursor.execute
@@ -70,6 +87,8 @@ def correct_statements() -> None:
         sql = re.sub(r"^(COPY INTO .*) STORAGE_INTEGRATION = \S+", r"\1", sql)
         # DuckDB's bytes have no length.
         sql = re.sub(r"(?<=\" BINARY)\(\d+\)", "", sql)
+        if " @~" in sql and re.match("PUT|COPY INTO|REMOVE|LIST", sql):
+            sql = on_user_stage(sql, lambda creation: execute(cursor, creation))
         return transactions.run(cursor._conn, sql, lambda: execute(cursor, sql, *arguments, **options))
 
     FakeSnowflakeCursor.execute = corrected
@@ -77,6 +96,12 @@ def correct_statements() -> None:
     fakesnow.variables.Variables.inline_variables = lambda _, sql: sql
     # It looks for a temporary table among the lasting ones.
     fakesnow.copy_into._describe_table = lambda table, duck, *_: duck.execute(f'DESCRIBE "{table.name}"').fetchall()
+
+    # It takes a list of files only from an external stage.
+    listed = fakesnow.copy_into._source_urls
+    fakesnow.copy_into._source_urls = lambda source, files: (
+        [source + name for name in files] if fakesnow.transforms.stage.is_internal(source) else listed(source, files)
+    )
 
     # It would have PUT speak Google's protocol, in which a driver falls back on Google's own address.
     def local_stage(_request, _statement, upload):
@@ -119,7 +144,8 @@ def main() -> None:
     correct_statements()
     keep_null_timestamps()
     prepare_duckdb(sys.argv[1])
-    logging.getLogger("fakesnow.server").setLevel(logging.ERROR)
+    for talker in ("fakesnow.server", "sqlglot"):
+        logging.getLogger(talker).setLevel(logging.ERROR)
     # Only a socket that names its protocol gets TCP_NODELAY from asyncio.
     listener = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     listener.bind(("127.0.0.1", 0))
