@@ -60,7 +60,8 @@ test: build/build.ninja $(TEST_READY) $(JARS)
 # The tests beside Spark, with every Hudi bundle and table type, and longer races.
 .PHONY: interop
 interop: build $(TEST_READY) $(HUDI)
-	FRESHET_INTEROP=1 $(PYTHON) -m pytest -v -m '' tests/system/test_hudi_spark.py $(PYTEST_FLAGS)
+	FRESHET_INTEROP=1 $(PYTHON) -m pytest -v -m '' tests/system/test_hudi_spark.py tests/system/test_cluster_spark.py \
+	  $(PYTEST_FLAGS)
 
 .PHONY: conformance
 conformance: build $(TEST_READY)
@@ -74,7 +75,7 @@ $(BENCH_READY): | $(MICROMAMBA)
 
 # `make bench BENCHES=upsert BENCH_FLAGS='--repeats 1'` runs a part.
 .PHONY: bench
-bench: BENCHES ?= run transform balance upsert upkeep s3 backlog idle live database snowflake audit hudi
+bench: BENCHES ?= run transform balance upsert upkeep s3 backlog idle live database snowflake audit hudi cluster coordinator
 bench: build $(TEST_READY) $(BENCH_READY) $(JARS)
 	$(foreach name,$(BENCHES),$(PYTHON) -m bench.$(name) $(BENCH_FLAGS) \
 	  $(if $(filter s3,$(name)),--duckdb-python $(DEPS)/bench/bin/python) \

@@ -23,7 +23,7 @@ SCHEMA = f"""
     shippingInfo STRUCT<{ADDRESS}>"""
 
 
-def drain(session: Any, address: str, topic: str, home: Path) -> float:
+def create_table(session: Any, home: Path) -> None:
     catalog = {"type": "jdbc", "uri": f"jdbc:sqlite:{home}/catalog.db", "warehouse": f"{home}/warehouse"}
     for name, value in (catalog | {"jdbc.schema-version": "V1", "clients": "1"}).items():
         session.conf.set(f"spark.sql.catalog.lake.{name}", value)
@@ -31,6 +31,10 @@ def drain(session: Any, address: str, topic: str, home: Path) -> float:
     session.sql(f"""
         CREATE TABLE {TABLE} ({SCHEMA.replace("TIMESTAMP", "TIMESTAMP_NTZ")}) USING iceberg
         TBLPROPERTIES ('write.parquet.compression-codec' = 'zstd', 'write.parquet.compression-level' = '1')""")
+
+
+def drain(session: Any, address: str, topic: str, home: Path) -> float:
+    create_table(session, home)
     source = {"kafka.bootstrap.servers": address, "subscribe": topic, "startingOffsets": "earliest"}
     messages = session.readStream.format("kafka").options(**source).load()
     orders = messages.select(from_json(col("value").cast("string"), SCHEMA).alias("parsed")).select("parsed.*")

@@ -1,4 +1,4 @@
-"""Loads a PostgreSQL table into Snowflake by both routes, in full and then incrementally, and prints the load metrics.
+"""Loads a PostgreSQL table into Snowflake by each route, in full and then incrementally, and prints the load metrics.
 
 The target is an emulator, so the times say how the routes compare on this machine, and nothing of Snowflake itself.
 Fails if a copy differs from the source.
@@ -11,13 +11,16 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import boto3
 from moto.server import ThreadedMotoServer
+from support.clusters import StandaloneCluster
 from support.postgres import PostgresDatabase
 from support.program import OFFLINE_ENVIRONMENT, Freshet
 from support.s3 import LOOPBACK, Bucket
+from support.serving import Server
 from support.sql_targets import SnowflakeTarget, emulated_account
 
 from bench.contenders import BENCH
@@ -63,20 +66,38 @@ def load(title: str, freshet: Freshet, source: PostgresDatabase, target: Snowfla
     )
 
 
-def compare(source: PostgresDatabase, routes: dict[str, SnowflakeTarget], scratch: Path, changes: int) -> None:
-    homes = {route: Freshet(scratch / route) for route in routes}
+@contextmanager
+def home_on_spark(folder: Path, source: PostgresDatabase, target: SnowflakeTarget) -> Iterator[Freshet]:
+    """Its server has an application on the cluster `c`, which has loaded a few rows this way."""
+    (folder / "cluster").mkdir(parents=True)
+    with StandaloneCluster(folder / "cluster", java_options="") as cluster:
+        freshet = Freshet(folder, cluster.environment)
+        server = Server(freshet)
+        server.start()
+        try:
+            freshet.run(
+                f"""{cluster.statement("")} {source.connection()} {target.connection()}
+                CREATE JOB warm COMPUTE_CLUSTER = c
+                AS COPY FROM src QUERY = 'SELECT * FROM orders LIMIT 9' INTO {target.into("warm")}; DROP JOB warm;"""
+            )
+            yield freshet
+        finally:
+            server.stop()
+
+
+def compare(source: PostgresDatabase, routes: dict[str, tuple[Freshet, SnowflakeTarget]], changes: int) -> None:
     print("\n| Load | Rows read | Rows written | Read | Run's time | Rows a second |\n|---|---|---|---|---|---|")
-    for route, target in routes.items():
-        homes[route].folder.mkdir()
-        homes[route].sql(
+    for route, (home, target) in routes.items():
+        home.folder.mkdir(exist_ok=True)
+        home.sql(
             f"""{source.connection()} {target.connection()}
-            CREATE JOB j MODE = INCREMENTAL WATERMARK_COLUMN = placed_at {target.options}
+            CREATE JOB j MODE = INCREMENTAL WATERMARK_COLUMN = placed_at COMMIT_INTERVAL = 1 HOUR {target.options}
             AS COPY FROM src TABLE = 'orders' INTO {target.into()}"""
         )
-        load(f"{route}, whole table", homes[route], source, target)
+        load(f"{route}, whole table", home, source, target)
     change_some(source, changes)
-    for route, target in routes.items():
-        load(f"{route}, increment", homes[route], source, target)
+    for route, (home, target) in routes.items():
+        load(f"{route}, increment", home, source, target)
 
 
 def main() -> None:
@@ -94,8 +115,14 @@ def main() -> None:
         emulated_bucket() as bucket,
         emulated_account(bucket.endpoint) as account,
     ):
-        routes = {"DIRECT": SnowflakeTarget.direct(account), "STAGED": SnowflakeTarget.staged(account, bucket)}
-        compare(source, routes, Path(scratch), arguments.changes)
+        through_spark = replace(SnowflakeTarget.direct(account), options="COMPUTE_CLUSTER = c")
+        with home_on_spark(Path(scratch, "spark"), source, through_spark) as served:
+            routes = {
+                "DIRECT": (Freshet(Path(scratch, "direct")), SnowflakeTarget.direct(account)),
+                "STAGED": (Freshet(Path(scratch, "staged")), SnowflakeTarget.staged(account, bucket)),
+                "Through Spark": (served, through_spark),
+            }
+            compare(source, routes, arguments.changes)
     print("\nThe target was an emulator, fakesnow, and S3 was moto. Every copy has the source's totals.")
 
 

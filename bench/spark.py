@@ -1,4 +1,4 @@
-"""A local Spark on every core, with Iceberg, that listens on 127.0.0.1 only."""
+"""A Spark with Iceberg, by default local and on every core, that listens on 127.0.0.1 only."""
 
 import os
 import sys
@@ -20,6 +20,7 @@ def start_spark(scratch: Path, more_settings: dict[str, str], *more_jars: Path) 
     """The caller says where the catalog `lake` is."""
     cores = len(os.sched_getaffinity(0))
     settings: dict[str, Any] = {
+        "spark.master": f"local[{cores}]",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.memory": "3g",
@@ -33,7 +34,7 @@ def start_spark(scratch: Path, more_settings: dict[str, str], *more_jars: Path) 
         "spark.ui.showConsoleProgress": "false",
     }
     os.environ.update(JAVA_HOME=str(Path(sys.prefix, "lib", "jvm")), SPARK_LOCAL_IP="127.0.0.1")
-    return SparkSession.builder.master(f"local[{cores}]").config(map=settings | more_settings).getOrCreate()
+    return SparkSession.builder.config(map=settings | more_settings).getOrCreate()
 
 
 def peak_bytes(spark: Any) -> int:
