@@ -36,8 +36,12 @@ def load(code: str, name: str) -> Callable[[Any], Any]:
     return function  # type: ignore[no-any-return]
 
 
+def is_among(table: Any, name: str, values: Any) -> bool:
+    return table.schema.get_field_index(name) >= 0 and bool(table[name].equals(values))
+
+
 def call(function: Callable[[Any], Any], stream: bytes) -> bytes:
-    """The result has `$row` last."""
+    """The result has `$row` last, and marks the columns that are as they were given."""
     import pyarrow
     import pyarrow.compute
 
@@ -57,7 +61,12 @@ def call(function: Callable[[Any], Any], stream: bytes) -> bytes:
         rows = given[ROW]
     else:
         raise Misuse(f"returned {result.num_rows} rows for {given.num_rows}. To drop rows, keep the column {ROW}.")
-    result = result.append_column(ROW, rows)
+    before = pyarrow.Table.from_batches([given]).take(pyarrow.compute.index_in(rows, given[ROW]))
+    fields = [
+        field.with_metadata({"unchanged": ""} if is_among(before, field.name, values) else {})
+        for field, values in zip(result.schema, result.columns)  # noqa: B905
+    ]
+    result = pyarrow.table([*result.columns, rows], schema=pyarrow.schema([*fields, (ROW, pyarrow.int64())]))
     answer = pyarrow.BufferOutputStream()
     with pyarrow.ipc.new_stream(answer, result.schema) as writer:
         writer.write_table(result)

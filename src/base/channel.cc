@@ -66,6 +66,14 @@ std::optional<std::string> Channel::receive() const {
   return message;
 }
 
+bool Channel::wait_for_message(std::chrono::milliseconds patience) const {
+  pollfd watched{.fd = socket_, .events = POLLIN};
+  int ready = -1;
+  while (ready = poll(&watched, 1, static_cast<int>(patience.count())), ready < 0 && errno == EINTR) {
+  }
+  return ready != 0;
+}
+
 void Channel::wait_until_closed() const {
   pollfd wanted{.fd = socket_, .events = POLLRDHUP};
   while (poll(&wanted, 1, -1) < 0 && errno == EINTR) {

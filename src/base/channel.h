@@ -1,6 +1,7 @@
 // Whole messages over a stream socket. Each is its length in 8 bytes, least significant first, and then its bytes.
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -24,6 +25,8 @@ class Channel {
   // False, or nothing, once the other end is closed.
   bool send(std::string_view message) const;
   std::optional<std::string> receive() const;
+  // Whether one has begun, or the other end has closed, within that time.
+  bool wait_for_message(std::chrono::milliseconds patience) const;
   // Returns once the other end is closed, and reads nothing.
   void wait_until_closed() const;
 

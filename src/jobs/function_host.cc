@@ -73,6 +73,10 @@ std::string FunctionHost::call(std::string_view rows) {
 }
 
 std::string FunctionHost::answer() {
+  has_failed_ = true;
+  if (!channel_.wait_for_message(function_.timeout))
+    refuse("The PYTHON_FUNCTION has taken longer than its TIMEOUT of {}.",
+           count_of(function_.timeout.count(), "second"));
   const std::optional<std::string> problem = channel_.receive();
   std::optional<std::string> result = channel_.receive();
   has_failed_ = !problem || !result || !problem->empty();

@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "connectors/locations.h"
 #include "formats/arrow_stream.h"
-#include "formats/arrow_tape.h"
 #include "formats/schema/evolve.h"
 #include "jobs/function_host.h"
+#include "jobs/function_result.h"
 
 namespace freshet::jobs {
 namespace {
@@ -20,7 +20,7 @@ constexpr uintmax_t kMostCodeBytes = 1 << 20;
 
 // The columns are those of these records alone, so that they do not depend on which thread has seen which others. The
 // last says which record each row is.
-std::string function_input(const Records& records, std::vector<int64_t> indices) {
+std::pair<Layout, std::string> function_input(const Records& records, std::vector<int64_t> indices) {
   const auto root = [&](int64_t index) -> const Token& { return records.tape[records.rows[index].root.value()]; };
   Shape shape;
   if (records.prototype) shape.observe(records.tape[*records.prototype], {});
@@ -35,7 +35,8 @@ std::string function_input(const Records& records, std::vector<int64_t> indices)
     fields.push_back({.name = "$row", .type = Type::int64});
     arrow::ArrayVector columns = shredder.columns();
     columns.push_back(std::make_shared<arrow::Int64Array>(indices.size(), arrow::Buffer::Wrap(indices)));
-    return to_arrow_stream(*arrow::RecordBatch::Make(arrow_schema(fields), std::ssize(indices), std::move(columns)));
+    return {layout,
+            to_arrow_stream(*arrow::RecordBatch::Make(arrow_schema(fields), std::ssize(indices), std::move(columns)))};
   }
   fail(ErrorKind::internal, "The input of a function does not fit its own layout.");
 }
@@ -50,7 +51,13 @@ sql::OptionSpec python_function_option() {
                       {.name = "NAME", .default_value = "'transform'", .description = "The function to call."},
                       {.name = "INTERPRETER",
                        .default_value = "'python3'",
-                       .description = "A Python with pyarrow, on whichever machine runs the job."}},
+                       .description = "A Python with pyarrow, on whichever machine runs the job."},
+                      {.name = "TIMEOUT",
+                       .type = sql::OptionType::duration,
+                       .minimum = 1,
+                       .maximum = 86'400,
+                       .default_value = "10 MINUTES",
+                       .description = "The longest that loading the code, or one call, may take."}},
           .is_mutable = true,
           .description = "Passes the rows through a function, as Arrow batches."};
 }
@@ -85,7 +92,8 @@ void read_function_file(sql::OptionList& options, const std::filesystem::path& f
 std::optional<PythonFunction> python_function_in(const sql::Options& options) {
   if (!options.table().find(kFunctionOption) || !options.has(kFunctionOption)) return std::nullopt;
   const sql::Options function = options.group(kFunctionOption);
-  return PythonFunction{function.string("INTERPRETER"), function.string("CODE"), function.string("NAME")};
+  return PythonFunction{function.string("INTERPRETER"), function.string("CODE"), function.string("NAME"),
+                        function.duration("TIMEOUT")};
 }
 
 FunctionStep::FunctionStep(const PythonFunction& function) : host_(FunctionHost::take(function)) {}
@@ -112,32 +120,23 @@ Records& FunctionStep::apply(const Records& records, const Origin& origin) {
   }
   if (passed.empty()) return result_;
 
-  answer_ = from_arrow_stream(host_->call(function_input(records, std::move(passed))));
-  for (const Batch& batch : answer_) take_result(batch);
-  if (!records.prototype || answer_.empty()) return result_;
-  result_.prototype = result_.tape.open(Kind::record, {});
-  const arrow::FieldVector& fields = answer_[0]->schema()->fields();
-  for (const auto& field : std::span(fields).first(fields.size() - 1))
-    append_prototype(result_.tape, field->name(), *field->type());
-  result_.tape.close(*result_.prototype);
-  return result_;
-}
-
-void FunctionStep::take_result(const Batch& batch) {
-  check(batch->ValidateFull(), ErrorKind::user);
-  const int count = batch->num_columns() - 1;
-  std::vector<ArrowValues> columns;
-  columns.reserve(count);
-  for (int i = 0; i < count; ++i) columns.emplace_back(batch->column(i));
-  const auto* indices = batch->column_data(count)->GetValues<int64_t>(1);
-  for (int64_t row = 0; row < batch->num_rows(); ++row) {
-    Record& record = result_.rows.at(indices[row]);
-    const size_t root = result_.tape.open(Kind::record, {});
-    for (int i = 0; i < count && record.problem.empty(); ++i)
-      record.problem = columns[i].append(result_.tape, batch->column_name(i), row);
-    result_.tape.close(root);
-    record.problem.empty() ? void(record.root = root) : result_.tape.truncate(root);
+  const auto [layout, input] = function_input(records, std::move(passed));
+  answer_ = from_arrow_stream(host_->call(input));
+  for (const Batch& batch : answer_) {
+    check(batch->ValidateFull(), ErrorKind::user);
+    FunctionResult returned(layout, batch);
+    const auto* indices = batch->column_data(batch->num_columns() - 1)->GetValues<int64_t>(1);
+    for (int64_t row = 0; row < batch->num_rows(); ++row) {
+      Record& record = result_.rows.at(indices[row]);
+      const size_t root = result_.tape.size();
+      record.problem = returned.append(result_.tape, row, records.tape[records.rows[indices[row]].root.value()]);
+      if (record.problem.empty()) record.root = root;
+    }
+    if (!records.prototype || result_.prototype) continue;
+    result_.prototype = result_.tape.size();
+    returned.append_prototype(result_.tape, records.tape[*records.prototype]);
   }
+  return result_;
 }
 
 }  // namespace freshet::jobs

@@ -29,8 +29,6 @@ class FunctionStep {
   Records& apply(const Records& records, const Origin& origin);
 
  private:
-  void take_result(const Batch& batch);
-
   std::unique_ptr<FunctionHost> host_;
   std::vector<Batch> answer_;
   Records result_;

@@ -25,6 +25,7 @@ struct PythonFunction {
   std::string interpreter;
   std::string code;
   std::string name;
+  std::chrono::seconds timeout{};
 
   bool operator==(const PythonFunction&) const = default;
 };

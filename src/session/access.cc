@@ -13,6 +13,7 @@
 #include "connectors/sql_targets/sql_target.h"
 #include "hudi/writing/writable.h"
 #include "iceberg/pointer_catalog.h"
+#include "jobs/cluster/cluster_options.h"
 #include "jobs/cluster/probe.h"
 #include "jobs/definition.h"
 #include "jobs/graph.h"
@@ -146,6 +147,9 @@ AccessCheck::Missing AccessCheck::try_on(jobs::Home& cluster, const std::functio
 
 void AccessCheck::need_cluster(const std::string& name) {
   needs_.emplace_back([this, name] { return try_on(home_.on_cluster(name), {}); });
+  for (const ledger::JobRecord& job : home_.ledger.jobs()) {
+    if (jobs::cluster_named_in(definition_of(job).options) == name) need_executors_for_job(job.name);
+  }
 }
 
 void AccessCheck::need_executors_for_job(const std::string& name) {

@@ -146,3 +146,16 @@ def test_check_names_storage_that_executors_cannot_reach(freshet):
     said = check(freshet, script)
     assert "An executor of the cluster c cannot reach its SHARED_LOCATION." in said
     assert "s3://shared/x" in said
+
+
+def test_a_folder_that_executors_do_not_share_is_named_by_check_and_loses_no_row(freshet, numbered):
+    # The path names each process's own working folder.
+    elsewhere = freshet.write("elsewhere/freshet", f'#!/bin/sh\ncd "$(dirname "$0")"; exec {PROGRAM} "$@"')
+    elsewhere.chmod(0o700)
+    (freshet.folder / "own").mkdir()
+    script = f"""{little_cluster(f"EXECUTOR_PROGRAM = '{elsewhere}'")}
+                 CREATE TABLE db.t () STORAGE_LOCATION = '/proc/self/cwd/own/t'; {JOB}"""
+    assert "An executor of the cluster c cannot reach the table db.t" in check(freshet, script)
+    assert "this machine does not find it whole" in freshet.run(script, status=1).stderr
+    freshet.run('ALTER JOB j SET COMPUTE_CLUSTER = "Default Compute";')
+    assert freshet.value("SELECT list(n ORDER BY n) FROM db.t") == list(range(30))

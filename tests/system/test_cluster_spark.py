@@ -24,15 +24,22 @@ STANDING_STILL = {"spark.executorEnv.FRESHET_FAILPOINT": "task.after_execute:sto
 PATIENCE_SECONDS = 240
 
 
-def test_a_pipeline_gives_the_same_tables_and_shows_no_secret(twins, standalone):
+def test_a_pipeline_gives_the_same_tables_and_shows_no_secret(twins, standalone, kinesis):
     events = twins.spark.folder / "events"
     events.mkdir()
     settings = {"spark.eventLog.enabled": "true", "spark.eventLog.dir": events, **SECRETS}
-    statement = standalone.statement(settings=settings).replace("'referred-s3cret'", "env('REFERRED')")
+    statement = standalone.statement(name="my_new_cluster", settings=settings).replace(
+        "'referred-s3cret'", "env('REFERRED')"
+    )
     twins.spark.environment = standalone.environment | {"REFERRED": "referred-s3cret"}
     twins.spark.sql(statement)
-    twins.move("c")
+    twins.move("my_new_cluster")
     twins.add_wave()
+    kinesis.stream(shards=2).put([{"id": 1}])
+    for home in (twins.local, twins.spark):
+        home.sql(f"""{kinesis.connection()}
+            CREATE SYNC JOB my_kinesis_ingestion_job AS COPY FROM KINESIS k STREAM = 'orders' INTO db.messages;""")
+    twins.spark.sql("ALTER JOB my_kinesis_ingestion_job SET COMPUTE_CLUSTER = my_new_cluster;")
     twins.catch_up(twins.local)
 
     commands = set()
@@ -42,7 +49,7 @@ def test_a_pipeline_gives_the_same_tables_and_shows_no_secret(twins, standalone)
             time.sleep(0.2)
     assert run.returncode == 0, said(twins)
     twins.assert_same()
-    assert twins.stages() == STAGES
+    assert twins.stages() == STAGES | {"my_kinesis_ingestion_job": {"fetch"}}
     attempts = twins.spark.query("SELECT DISTINCT application, error FROM system.audit.attempts")
     assert [(row["application"][:4], row["error"]) for row in attempts] == [("app-", None)]
     assert any("/freshet/bin/freshet --home" in command for command in commands)

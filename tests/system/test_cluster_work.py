@@ -1,6 +1,7 @@
 """What a Spark cluster's tasks make is what one machine makes. Spark itself is a stand-in here."""
 
 import json
+from itertools import groupby
 
 import pyarrow
 import pytest
@@ -58,9 +59,8 @@ def test_kinesis_shards_are_read_side_by_side_and_each_key_stays_in_order(on_spa
     on_spark.run('ALTER JOB my_kinesis_ingestion_job SET COMPUTE_CLUSTER = "Default Compute";')
     found = on_spark.query("SELECT list(n ORDER BY $sequence) AS numbers FROM db.t GROUP BY key")
     assert found == [{"numbers": list(range(40))}] * 6
-    assert on_spark.value("SELECT count(DISTINCT run_id) FROM system.audit.attempts") < on_spark.value(
-        "SELECT count(*) FROM system.audit.runs"
-    )
+    clusters = on_spark.value("SELECT list(cluster ORDER BY started_at) FROM system.audit.runs")
+    assert [name for name, _ in groupby(clusters)] == ["Default Compute", "my_new_cluster", "Default Compute"]
 
 
 @with_kafka
@@ -80,7 +80,7 @@ def test_kafka_partitions_are_read_side_by_side_and_verified(on_spark, kafka):
     on_spark.sql("VERIFY JOB j")
 
 
-def test_nothing_needs_a_shared_disk_when_all_is_in_s3(freshet, bucket):
+def test_files_tables_and_shuffles_can_all_be_in_s3(freshet, bucket):
     shared = f"BYTES_PER_TASK = 1 ROWS_PER_TASK = 5 SHARED_LOCATION = '{bucket.url('shared/')}' STORAGE_CONNECTION = s"
     stored = "STORAGE_CONNECTION = s STORAGE_LOCATION = '" + bucket.url("{}") + f"' {ON_SPARK}"
     script = f"""
@@ -91,7 +91,7 @@ def test_nothing_needs_a_shared_disk_when_all_is_in_s3(freshet, bucket):
     freshet.environment["S"] = "s3cret"
     for wave in range(2):
         for file in range(3):
-            records = [{"id": id, "version": 3 * wave + file, f"only{file}": 1.5 if file else 1} for id in range(20)]
+            records = [{"id": id, "version": 3 * wave + file, f"only{wave}{file}": 1.5 if file else 1} for id in range(20)]
             records = [record | {"amount": 1.5 if file else 1} for record in records[file:]]
             bucket.put(f"in/{wave}{file}.json", "\n".join(map(json.dumps, records)))
         freshet.run(script)
@@ -101,7 +101,8 @@ def test_nothing_needs_a_shared_disk_when_all_is_in_s3(freshet, bucket):
     assert bucket.keys("shared/") == []
     freshet.sql("VACUUM db.t MAX_SNAPSHOT_AGE = 0 SECONDS EXPIRED_FILE_DELAY = 0 SECONDS")
     assert len(bucket.keys("t/data/")) == 1
-    assert "Nothing" not in freshet("check", "script.sql").stderr
+    assert tasks_of(freshet, "write footers") >= 1
+    freshet("check", "script.sql")
 
 
 def test_a_transformation_is_divided_by_its_windows(on_spark):

@@ -50,6 +50,27 @@ def test_it_adds_drops_and_filters_and_the_books_balance(freshet, cluster):
     freshet.sql("VERIFY JOB j")
 
 
+def test_what_it_leaves_alone_is_loaded_as_without_it(freshet):
+    freshet.write(
+        "in/a.json",
+        """{"id": 1, "amount": 12345678901234567.12, "code": "x1", "big": 123456789012345678901234, "tags": []}
+           {"id": "2", "amount": 1, "code": 7, "big": 1, "Mixed": 1, "mixed": [1, "a"]}
+           {"id": "3", "amount": "much"}""",
+    )
+    columns = "(id string, amount decimal(38, 2), code string, big decimal(38, 0), tags array<string>) PRIMARY KEY id"
+    for table, option in (("plain", ""), ("same", function("transform = lambda batch: batch.take([2, 0, 1])"))):
+        freshet.run(f"""CREATE TABLE db.{table} {columns};
+                        CREATE JOB {table} {option} AS COPY FROM FILES LOCATION = 'in/' INTO db.{table};""")
+    assert read_rows(freshet, "db.same") == read_rows(freshet, "db.plain")
+    assert [str(row["amount"]) for row in read_rows(freshet, "db.same")] == ["12345678901234567.12", "1.00"]
+    assert freshet.value("SELECT count(*) FROM system.audit.rejects") == 2
+
+
+def test_one_that_hangs_fails_its_run(freshet, records):
+    failed = freshet.run(job(function("import time; time.sleep(60)", "TIMEOUT = 1 SECOND")), status=1)
+    assert "has taken longer than its TIMEOUT of 1 second." in failed.stderr
+
+
 def test_it_takes_the_rows_of_a_query(freshet, cluster):
     code = (
         "import pyarrow as pa\ndef name(b): return pa.table({'n': b['n'], 'word': ['x' * n for n in b['n'].tolist()]})"

@@ -60,9 +60,20 @@ void Briefing::cover_table(const Home& home, const iceberg::TableName& table) {
 }
 
 void Briefing::apply_to_process() const {
+  // As they were before the last briefing.
+  static std::map<std::string, std::optional<std::string>> replaced;
+  const auto assign = [](const std::string& name, const std::optional<std::string>& value) {
+    value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
+  };
+  const auto replace = [&](const std::string& name, const std::optional<std::string>& value) {
+    const char* own = std::getenv(name.c_str());
+    replaced.try_emplace(name, own ? std::optional<std::string>(own) : std::nullopt);
+    assign(name, value);
+  };
+  for (const auto& [name, value] : std::exchange(replaced, {})) assign(name, value);
   // An executor's own keys must not be mixed with the coordinator's.
-  if (environment.contains("AWS_ACCESS_KEY_ID")) unsetenv("AWS_SESSION_TOKEN");
-  for (const auto& [name, value] : environment) setenv(name.c_str(), value.c_str(), 1);
+  if (environment.contains("AWS_ACCESS_KEY_ID")) replace("AWS_SESSION_TOKEN", std::nullopt);
+  for (const auto& [name, value] : environment) replace(name, value);
   connectors::hold_secrets(secrets);
 }
 

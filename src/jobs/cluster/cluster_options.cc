@@ -79,9 +79,12 @@ void check_spark_settings(const sql::Options& options) {
     if (key == "spark.master") sql::refuse_at(option->location, "Write MASTER in place of spark.master.");
     if (key == "spark.submit.deployMode")
       sql::refuse_at(option->location, "The driver always runs beside Freshet. Leave {} out.", key);
-    const bool is_secret = entry != redacted || std::holds_alternative<sql::Reference>(entry.value.data);
-    if (is_secret && is_launch_setting(key) && !key.ends_with("keytab"))
-      sql::refuse_at(option->location, "{} goes on spark-submit's command line, so it cannot hold a secret.", key);
+    static const RE2 secret_property(R"((?i)-D\S*(secret|password|token|credential)\S*=)");
+    const auto* text = std::get_if<std::string>(&entry.value.data);
+    const bool is_secret = entry != redacted || std::holds_alternative<sql::Reference>(entry.value.data) ||
+                           (text && RE2::PartialMatch(*text, secret_property));
+    if (is_secret && (is_launch_setting(key) || key.ends_with("JavaOptions")) && !key.ends_with("keytab"))
+      sql::refuse_at(option->location, "{} goes on a command line, so it cannot hold a secret.", key);
   }
 }
 

@@ -33,7 +33,6 @@ Crew::Crew(Home& home, const ledger::JobRecord& job) : Crew(home, job.name) {
 
 Crew::~Crew() {
   if (folder_ && !folder_->url.empty()) clean_up_quietly([&] { folder_->remove(home_.connections); });
-  home_.spark->sweep_due();
 }
 
 connectors::LentTable Crew::lend(const iceberg::Table& table) {

@@ -1,7 +1,5 @@
 #include "jobs/cluster/spark_application.h"
 
-#include <poll.h>
-
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -115,8 +113,7 @@ void SparkApplication::settle_in(const sql::Options& options) {
                                   {"program", program},
                                   {"files", program.empty() ? json(program_files()) : json::object()}}));
   // The driver closes the channel as it ends, so its last words are not missed here.
-  for (pollfd answer{.fd = lifeline_->descriptor(), .events = POLLIN}; poll(&answer, 1, kLaunchPoll.count()) <= 0;)
-    require_time_left();
+  while (!lifeline_->wait_for_message(kLaunchPoll)) require_time_left();
   const std::optional<std::string> message = lifeline_->receive();
   if (!message) refuse_early_end();
   const json answer = json::parse(*message);

@@ -28,7 +28,9 @@ void remove_abandoned_folders(const std::filesystem::path& claims, connectors::C
 }  // namespace
 
 SparkCluster::~SparkCluster() {
+  sweeper_ = {};
   application_.reset();
+  endings_.clear();
   for (const Sweep& sweep : sweeps_) clean_up_quietly(sweep.second);
   if (!claim_lock_) return;
   clean_up_quietly([&] {
@@ -86,23 +88,30 @@ SharedFolder SparkCluster::new_folder() {
 void SparkCluster::sweep_later(std::function<void()> sweep) {
   const std::scoped_lock lock(mutex_);
   sweeps_.emplace_back(std::chrono::steady_clock::now() + kSweepDelay, std::move(sweep));
+  if (!sweeper_.joinable()) sweeper_ = std::jthread([this](const std::stop_token& stop) { sweep_until(stop); });
+  has_sweeps_.notify_one();
 }
 
-void SparkCluster::sweep_due() {
-  std::vector<Sweep> due;
-  {
-    const std::scoped_lock lock(mutex_);
-    const auto end = std::ranges::upper_bound(sweeps_, std::chrono::steady_clock::now(), {}, &Sweep::first);
-    due.assign(sweeps_.begin(), end);
-    sweeps_.erase(sweeps_.begin(), end);
+void SparkCluster::sweep_until(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (has_sweeps_.wait(lock, stop, [&] { return !sweeps_.empty(); })) {
+    const Sweep next = sweeps_.front();
+    has_sweeps_.wait_until(lock, stop, next.first, [] { return false; });
+    if (stop.stop_requested()) return;
+    sweeps_.pop_front();
+    lock.unlock();
+    clean_up_quietly(next.second);
+    lock.lock();
   }
-  for (const Sweep& sweep : due) clean_up_quietly(sweep.second);
 }
 
 void SparkCluster::let_go() {
-  std::shared_ptr<SparkApplication> ended_outside_the_lock;
   const std::scoped_lock lock(mutex_);
-  ended_outside_the_lock.swap(application_);
+  std::erase_if(endings_, [](const auto& ending) {
+    return ending.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  });
+  if (!application_) return;
+  endings_.push_back(std::async(std::launch::async, [last = std::move(application_)]() mutable { last.reset(); }));
 }
 
 void clean_up_quietly(const std::function<void()>& work) noexcept {

@@ -2,10 +2,14 @@
 // Thread-safe.
 #pragma once
 
+#include <condition_variable>
+#include <deque>
 #include <functional>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <thread>
 
 #include "base/file_lock.h"
 #include "jobs/cluster/shared_files.h"
@@ -31,24 +35,27 @@ class SparkCluster {
   // For one piece of work. Whatever is left in it goes when this object does, or else when the next one is used.
   SharedFolder new_folder();
 
-  // For files that an attempt may still be writing. It is called after a while, or once the application has ended.
+  // For files that an attempt may still be writing. It is called after a while, or when this object goes.
   void sweep_later(std::function<void()> sweep);
-  void sweep_due();
 
-  // Ends the application as soon as no stage uses it.
+  // Ends the application as soon as no stage uses it, and does not wait for that.
   void let_go();
 
  private:
   using Sweep = std::pair<std::chrono::steady_clock::time_point, std::function<void()>>;
 
   void claim_folder();
+  void sweep_until(const std::stop_token& stop);
 
   Home& home_;
   sql::Options options_;
   std::mutex starting_;
   mutable std::mutex mutex_;
   std::shared_ptr<SparkApplication> application_;
-  std::vector<Sweep> sweeps_;
+  std::vector<std::future<void>> endings_;
+  std::deque<Sweep> sweeps_;
+  std::condition_variable_any has_sweeps_;
+  std::jthread sweeper_;
   SharedFolder folder_;
   std::filesystem::path claim_;
   std::optional<FileLock> claim_lock_;
