@@ -20,6 +20,7 @@ from bench.run import MB
 from bench.usage import usage_of
 
 FILES_PER_LARGE_TASK = 100
+POLL_SECONDS_PER_FILE = 3e-5
 # Towards BYTES_PER_TASK, a file counts for this much more than its size.
 FILE_WEIGHT = (64 << 10) + len('{"n": 1000000, "part": 100}')
 
@@ -58,7 +59,7 @@ def measure(server: Server, source: Path, table: str = "t", partitioning: str = 
     )
     own_runs = f"FROM system.audit.runs WHERE job_name = '{table}'"
     while not (runs := freshet.query(f"SELECT status, error, rows_written {own_runs} AND status <> 'running'")):
-        time.sleep(3)
+        time.sleep(0.5 + count * POLL_SECONDS_PER_FILE)
     after, driver_after = usage_of(server.process.pid), driver_seconds(server)
     if [(run["status"], run["rows_written"]) for run in runs] != [("committed", count)]:
         sys.exit(f"The files were not loaded in one run: {runs}")

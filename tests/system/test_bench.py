@@ -61,6 +61,12 @@ def test_the_audit_gives_the_same_answers_after_rolling():
     assert "Each query gave the ledger's own answer, before and after rolling." in output
 
 
+def test_the_coordinator_is_measured_with_as_many_tasks_as_are_asked_for():
+    output = bench("coordinator", "--tasks 200 --spark-tasks 0")
+    runs = [line.split("|")[1].strip() for line in output.splitlines() if "tasks write" in line]
+    assert runs == ["2 tasks write 2 files", "2 tasks write 200 files", "200 tasks write 200 files"]
+
+
 def test_totals_notice_one_changed_value(tmp_path):
     path = tmp_path / "orders.json"
     write_file(path, range(50))
