@@ -91,7 +91,9 @@ def test_files_tables_and_shuffles_can_all_be_in_s3(freshet, bucket):
     freshet.environment["S"] = "s3cret"
     for wave in range(2):
         for file in range(3):
-            records = [{"id": id, "version": 3 * wave + file, f"only{wave}{file}": 1.5 if file else 1} for id in range(20)]
+            records = [
+                {"id": id, "version": 3 * wave + file, f"only{wave}{file}": 1.5 if file else 1} for id in range(20)
+            ]
             records = [record | {"amount": 1.5 if file else 1} for record in records[file:]]
             bucket.put(f"in/{wave}{file}.json", "\n".join(map(json.dumps, records)))
         freshet.run(script)
