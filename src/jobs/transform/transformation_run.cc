@@ -48,7 +48,7 @@ class TransformationRun {
     RunPlan plan{.record = job_.run_record(sources_of(job_.definition), clock)};
     plan.record.range = step_.range;
     plan.record.extent = extent_of(shape_, step_, transformation.tables());
-    plan.record.snapshots = transformation.snapshots_to_follow(*step_.range);
+    plan.record.snapshots = transformation.following().with_bookmarks(transformation.snapshots(), *step_.range);
     for (const auto& [input, intake] : std::views::zip(shape_.inputs, step_.intakes)) {
       if (transformation.tables().is_external(input.table->name)) continue;
       plan.seals.push_back({transformation.tables().identity(input.table->name), input.column, intake.rows.end.time});
