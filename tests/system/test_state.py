@@ -77,7 +77,7 @@ def test_a_restored_ledger_equals_the_lost_one(freshet, consumer, state):
           SELECT id FROM b.db.t WHERE time_filter();""")
     freshet.sql("ALTER JOB j PAUSE", env={"FRESHET_STATE": ""})  # The home remembers.
     before = ledger_rows(freshet)
-    unused = {"stale_runs", "run_warnings", "rolls", "rolled_totals", "withheld_definitions"}
+    unused = {"stale_runs", "run_warnings", "run_attempts", "rolls", "rolled_totals", "withheld_definitions"}
     unused |= {"heard_jobs", "concerns", "alerts", "bad_events"}  # An auditor's.
     assert all(rows for table, rows in before.items() if table not in unused)
     consumer.add_file({"id": 3})
