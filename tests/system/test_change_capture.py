@@ -398,6 +398,18 @@ def test_a_mirror_in_glue_outlives_its_home(freshet, postgres, aws, consumer):
     assert sorted(consumer.table("db.t").scan().to_arrow()["$operation"].to_pylist()) == ["delete", "read", "read"]
 
 
+@pytest.mark.parametrize("departure", ["DROP COLUMN c", "RENAME COLUMN c TO d"])
+def test_history_keeps_the_values_of_a_column_that_changed_its_type_and_went_unseen(freshet, postgres, departure):
+    postgres.execute("CREATE TABLE t (id int PRIMARY KEY, c bigint); INSERT INTO t VALUES (1, 1)")
+    group = "WITH REPLICATION GROUP g REPLICATION_TARGET = lake REPLICATION_MODE = HISTORY"
+    freshet.run(f"{postgres.connection()} CREATE REPLICATION JOB j FROM src {group};")
+    for change in ("INSERT INTO t VALUES (2, 2)", "ALTER TABLE t ALTER c TYPE text", "INSERT INTO t VALUES (3, 'x')"):
+        postgres.execute(change)
+    postgres.execute(f"ALTER TABLE t {departure}")
+    freshet.run()
+    assert mirrored(freshet, "id c c_string", "public.t") == [(1, 1, None), (2, 2, None), (3, None, "x")]
+
+
 def test_a_type_that_changes_before_the_first_turn_is_followed(freshet, postgres):
     postgres.execute("CREATE TABLE t (id int PRIMARY KEY, v int)")
     freshet.sql(

@@ -17,10 +17,11 @@ bool keeps_key(const connectors::RowBlock& block, size_t old_row, std::span<cons
 
 class Planner {
  public:
-  Planner(const Replica& replica, const ChosenTable& table) : replica_(replica), table_(table) {}
+  Planner(const Replica& replica, const ChosenTable& table, const Outline& stored)
+      : replica_(replica), table_(table), stored_(stored) {}
 
   void add(const std::shared_ptr<const connectors::RowBlock>& block, const connectors::LogPosition& from) {
-    ChangePlan::Step& step = plan_.steps.emplace_back(block, table_.format_for(*block->table, replica_));
+    ChangePlan::Step& step = plan_.steps.emplace_back(block, table_.format_for(*block->table, replica_, stored_));
     const std::vector<size_t>& key = step.format->key_columns;
     step.uses.reserve(block->changes.size());
     bool has_moved = false;
@@ -95,16 +96,17 @@ class Planner {
 
   const Replica& replica_;
   const ChosenTable& table_;
+  const Outline& stored_;
   ChangePlan plan_;
   std::unordered_map<std::string, std::pair<size_t, size_t>> last_rows_;  // By key, the step and the use.
 };
 
 }  // namespace
 
-ChangePlan plan_changes(const Replica& replica, const ChosenTable& table,
+ChangePlan plan_changes(const Replica& replica, const ChosenTable& table, const Outline& stored,
                         std::span<const std::shared_ptr<const connectors::RowBlock>> blocks,
                         const connectors::LogPosition& from) {
-  Planner planner(replica, table);
+  Planner planner(replica, table, stored);
   for (const auto& block : blocks) planner.add(block, from);
   return planner.finish();
 }

@@ -23,7 +23,7 @@ struct ChangePlan {
 };
 
 // The blocks are in the order of the log. Changes before `from` are left out.
-ChangePlan plan_changes(const Replica& replica, const ChosenTable& table,
+ChangePlan plan_changes(const Replica& replica, const ChosenTable& table, const Outline& stored,
                         std::span<const std::shared_ptr<const connectors::RowBlock>> blocks,
                         const connectors::LogPosition& from);
 

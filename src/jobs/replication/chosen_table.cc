@@ -147,6 +147,14 @@ bool is_edited(const Replica& replica, const std::string& name) {
                                &sql::Assignment::column);
 }
 
+// If it got another type on its way out, the target never heard of that, and so its values need a column of their own.
+std::string key_of_dropped(const SourceColumn& column, const Outline& stored) {
+  const std::string type = type_name(column.field);
+  const auto known = stored.dropped_types.find(to_lower(name_of(column)));
+  if (known == stored.dropped_types.end() || known->second == type) return name_of(column);
+  return std::format("{}_{}", name_of(column), type.substr(0, type.find('(')));
+}
+
 }  // namespace
 
 bool ChosenTable::knows(const SourceTable& version, const Outline& stored) const {
@@ -157,8 +165,8 @@ bool ChosenTable::knows(const SourceTable& version, const Outline& stored) const
   });
 }
 
-std::shared_ptr<const connectors::RowFormat> ChosenTable::format_for(const SourceTable& version,
-                                                                     const Replica& replica) const {
+std::shared_ptr<const connectors::RowFormat> ChosenTable::format_for(const SourceTable& version, const Replica& replica,
+                                                                     const Outline& stored) const {
   connectors::RowFormat format{.database = database,
                                .parses_json = replica.options.boolean("PARSE_JSON_COLUMNS"),
                                .states_types = replica.style == Style::staging || python_function_in(replica.options),
@@ -170,7 +178,8 @@ std::shared_ptr<const connectors::RowFormat> ChosenTable::format_for(const Sourc
       format.keys.push_back(known->type.empty() ? "" : known->name);
     } else {
       // It has been dropped since, which does not change what happened.
-      format.keys.push_back(replica.is_mirror() || replica.excludes(name, name_of(column)) ? "" : name_of(column));
+      format.keys.push_back(
+          replica.is_mirror() || replica.excludes(name, name_of(column)) ? "" : key_of_dropped(column, stored));
     }
   }
   for (const std::string& key : source->key) {

@@ -30,7 +30,7 @@ struct ChosenTable {
   // Whether rows with these columns, which a log may have from before the last DDL, can be loaded as they are.
   bool knows(const connectors::SourceTable& version, const Outline& stored) const;
   std::shared_ptr<const connectors::RowFormat> format_for(const connectors::SourceTable& version,
-                                                          const Replica& replica) const;
+                                                          const Replica& replica, const Outline& stored = {}) const;
   // The key by which its target is merged. Empty if rows are appended or replaced.
   std::vector<std::string> match_key(const Replica& replica) const;
   connectors::Declaration declaration(const Replica& replica, const Drift& drift = {}) const;

@@ -196,7 +196,7 @@ class LogFollower final : public Follower {
             std::map<std::shared_ptr<Destination>, Changes>& by_destination) {
     const std::optional<LogPosition> from = position_of(followed);
     if (!from) return;
-    ChangePlan planned = plan_changes(replica_, followed.table, blocks, *from);
+    ChangePlan planned = plan_changes(replica_, followed.table, followed.standing().outline, blocks, *from);
     if (planned.needs_copy || (replica_.is_mirror() && !knows(followed.table.name, blocks)))
       return followed.change(&Standing::need_copy);
     if (planned.met_rewrite) {

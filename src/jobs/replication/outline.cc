@@ -10,6 +10,7 @@ Drift drift_between(const Outline& before, Outline& after) {
   if (before.columns.empty()) return {.changes_target = true};
   Drift drift{.is_rekeyed = before.key != after.key};
   after.dropped = before.dropped;
+  after.dropped_types = before.dropped_types;
   bool has_added = false;
   auto last_kept = before.columns.begin();
   for (const Outline::Column& column : after.columns) {
@@ -32,6 +33,7 @@ Drift drift_between(const Outline& before, Outline& after) {
   for (const Outline::Column& column : before.columns) {
     if (std::ranges::contains(after.columns, column.name, &Outline::Column::name)) continue;
     after.dropped.insert(column.name);
+    if (!column.type.empty()) after.dropped_types[column.name] = column.type;
     ++dropped;
   }
   const bool hides_drops = after.dropped_columns >= 0 && after.dropped_columns - before.dropped_columns != dropped;

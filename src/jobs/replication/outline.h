@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -20,6 +21,7 @@ struct Outline {
   std::vector<Column> columns;  // Empty until the target has been given them.
   std::vector<std::string> key;
   std::set<std::string> dropped;  // The target still has these, with their last values.
+  std::map<std::string, std::string> dropped_types;
   // As in SourceTable, with -1 for an unknown count.
   std::string identity;
   std::string storage_version;

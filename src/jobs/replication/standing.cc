@@ -20,8 +20,8 @@ void from_json(const nlohmann::json& json, Outline::Column& column) {
   column = {json.at(0), json.at(1), json.at(2), json.at(3), json.at(4)};
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outline, columns, key, dropped, identity, storage_version, columns_version,
-                                   dropped_columns)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Outline, columns, key, dropped, dropped_types, identity,
+                                                storage_version, columns_version, dropped_columns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Standing, need, outline, position, log_life, capture_life, gap,
                                                 watermark, digest)
 
