@@ -159,10 +159,18 @@ std::string TokenReader::expression(std::string_view until) {
   return text;
 }
 
+// DuckDB has the same limit, but a query is lowered, by recursion, before it gets there.
+int TokenReader::count_brackets(int open) const {
+  constexpr int kMostOpen = 1000;
+  open += (at("(") || at("[") || at("{")) - (at(")") || at("]") || at("}"));
+  if (open > kMostOpen) refuse_at(location(), "This is nested more than {} levels deep.", kMostOpen);
+  return open;
+}
+
 Query TokenReader::query() {
   const size_t begin = peek().begin;
   size_t end = begin;
-  while (!at_statement_end()) end = take().end;
+  for (int brackets = 0; !at_statement_end(); end = take().end) brackets = count_brackets(brackets);
   return {source_->text().substr(begin, end - begin), source_, begin};
 }
 
@@ -172,7 +180,7 @@ Query TokenReader::fragment(std::string_view what, const std::function<bool()>& 
   int brackets = 0;
   int cases = 0;
   while (!at_statement_end() && (brackets + cases > 0 || !ends())) {
-    brackets += (at("(") || at("[") || at("{")) - (at(")") || at("]") || at("}"));
+    brackets = count_brackets(brackets);
     if (brackets < 0) break;
     if (brackets == 0 && !previous().is(".")) cases = std::max(0, cases + at("CASE") - at("END"));
     end = take().end;

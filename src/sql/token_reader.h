@@ -58,6 +58,9 @@ class TokenReader {
   [[noreturn]] void unavailable(std::string_view what) const;
 
  private:
+  // How many are open after the next token.
+  int count_brackets(int open) const;
+
   size_t matching_tokens(std::string_view phrase) const;
 
   std::shared_ptr<const Source> source_;
