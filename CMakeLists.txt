@@ -16,7 +16,7 @@ include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
 # Each folder may use only the ones before it.
-foreach(layer base aws storage formats iceberg hudi sql engine ledger connectors jobs session cli)
+foreach(layer base aws storage formats iceberg hudi sql engine ledger connectors jobs session server cli)
   add_subdirectory(src/${layer})
 endforeach()
 

@@ -28,6 +28,7 @@ include env/zookeeper.mk
 include env/kinesis.mk
 include env/snowflake.mk
 include env/dlt.mk
+include env/clients.mk
 include cmake/tidy.mk
 
 PYTHON := $(TEST_ENV)/bin/python
@@ -75,7 +76,7 @@ $(BENCH_READY): | $(MICROMAMBA)
 
 # `make bench BENCHES=upsert BENCH_FLAGS='--repeats 1'` runs a part.
 .PHONY: bench
-bench: BENCHES ?= run transform balance upsert upkeep s3 backlog idle live database snowflake audit hudi cluster coordinator
+bench: BENCHES ?= run transform balance upsert upkeep s3 backlog idle live database snowflake audit hudi cluster coordinator clients
 bench: build $(TEST_READY) $(BENCH_READY) $(JARS)
 	$(foreach name,$(BENCHES),$(PYTHON) -m bench.$(name) $(BENCH_FLAGS) \
 	  $(if $(filter s3,$(name)),--duckdb-python $(DEPS)/bench/bin/python) \

@@ -14,7 +14,7 @@ find_package(GTest REQUIRED)
 
 # Libraries that ship no CMake package become `dep::<name>`.
 foreach(name duckdb sqlite3 edit zstd utf8proc iconv cpr curl rdkafka pq xxhash mariadb odbc adbc_driver_manager
-    crypto rapidcheck)
+    crypto ssl rapidcheck)
   find_library(${name}_library ${name} PATH_SUFFIXES ${name} REQUIRED)
   add_library(dep::${name} SHARED IMPORTED)
   set_target_properties(dep::${name} PROPERTIES IMPORTED_LOCATION ${${name}_library})

@@ -1,4 +1,4 @@
-freshet_layer(cli USES base formats sql engine ledger connectors jobs session
+freshet_layer(cli USES base formats sql engine ledger connectors jobs session server
   LINKS dep::edit dep::utf8proc nlohmann_json::nlohmann_json)
 
 add_executable(freshet main.cc)

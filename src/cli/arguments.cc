@@ -24,7 +24,14 @@ constexpr const char* kRunExamples = R"(Examples:
 
 constexpr const char* kServeExamples = R"(Examples:
   freshet sql < pipeline.sql && freshet serve
-  freshet serve --home /srv/freshet --memory-limit 2GB --log-format json)";
+  freshet serve --home /srv/freshet --memory-limit 2GB --log-format json
+  freshet serve --postgres 127.0.0.1:5432)";
+
+constexpr const char* kTokenExamples = R"(Examples:
+  freshet token create dashboard
+  freshet token create deploy --admin
+  freshet token list
+  freshet token revoke dashboard)";
 
 constexpr const char* kAuditExamples = R"(Examples:
   freshet audit --home auditor --sqs pipeline-events
@@ -126,6 +133,7 @@ class Parser {
     add_resources(serve);
     add_value(serve, "--log-format", "FORMAT", arguments_.log_format, read_log_format, "text or json")
         ->description("Log to standard error as text (default) or json");
+    add_listeners(serve);
 
     CLI::App& sql = add_command(Command::sql, "sql", "Carry out statements or open a shell; run no jobs", kSqlExamples);
     sql.add_option_function<std::string>(
@@ -142,6 +150,7 @@ class Parser {
 
     add_format(add_command(Command::status, "status", "Show how each job is doing", kStatusExamples));
     add_audit();
+    add_token();
     add_command(Command::option_reference, "option-reference", "Print docs/options.md", "").group("");
     add_resources(add_command(Command::executor, "executor", "Execute tasks for Spark", ""));
     app_.get_subcommand("executor")->group("");
@@ -158,6 +167,8 @@ class Parser {
                *arguments_.text);
       }
       if (arguments_.command == Command::audit) check_bus();
+      if (arguments_.token.action != TokenRequest::Action::list && arguments_.token.name.empty())
+        refuse("Name the token.");
       read_state_variable();
       arguments_.home.only_reads = arguments_.command == Command::status;
       if (!app_.get_subcommands().empty()) return arguments_;
@@ -216,6 +227,38 @@ class Parser {
     app.add_flag("--once", audit.stops_when_drained, "Stop when caught up; exit with 1 on a new alert");
     add_value(app, "--log-format", "FORMAT", arguments_.log_format, read_log_format, "text or json")
         ->description("Print alerts and the log as text (default) or json");
+  }
+
+  void add_listeners(CLI::App& serve) {
+    server::Security& security = arguments_.security;
+    add_value(serve, "--postgres", "HOST:PORT", arguments_.postgres, server::parse_address,
+              "an address such as 127.0.0.1:5432")
+        ->description("Listen for PostgreSQL's clients");
+    CLI::Option* certificate = add_value(serve, "--tls-cert", "FILE", security.certificate, read_name, "a file")
+                                   ->description("The server's certificate and its chain, in PEM");
+    CLI::Option* key = add_value(serve, "--tls-key", "FILE", security.key, read_name, "a file")
+                           ->description("The certificate's private key, in PEM");
+    certificate->needs(key);
+    key->needs(certificate);
+    serve.add_flag("--insecure", security.allows_plain_text, "Allow clients without TLS beyond loopback");
+  }
+
+  void add_token() {
+    using Action = TokenRequest::Action;
+    CLI::App& app = add_command(Command::token, "token", "Create, list or revoke a server's tokens", kTokenExamples);
+    const auto read_action = [](const std::string& text) -> std::optional<Action> {
+      for (const auto& [name, action] :
+           {std::pair("create", Action::create), {"list", Action::list}, {"revoke", Action::revoke}}) {
+        if (text == name) return action;
+      }
+      return std::nullopt;
+    };
+    add_value(app, "ACTION", "", arguments_.token.action, read_action, "create, list or revoke")
+        ->description("create, list or revoke")
+        ->required();
+    app.add_option("NAME", arguments_.token.name, "The token's name, which is its user")->type_name("");
+    app.add_flag("--admin", arguments_.token.is_administrator, "Let it do everything; else it is read-only");
+    add_format(app);
   }
 
   void check_bus() const {
@@ -288,7 +331,7 @@ class Parser {
     if (word.starts_with('-')) refuse("There is no option {}.{}", word, did_you_mean(word, names));
     if (&chosen() == &app_) {
       if (is_script_name(word)) refuse("A command comes first, as in `freshet run {}`.", word);
-      names = {"run", "serve", "sql", "check", "status", "audit"};
+      names = {"run", "serve", "sql", "check", "status", "audit", "token"};
       refuse("There is no command {}.{}", word, did_you_mean(word, names));
     }
     refuse("There are too many arguments.{}", arguments_.text ? " Put the statements in one pair of quotes." : "");

@@ -10,14 +10,22 @@
 #include "base/log.h"
 #include "jobs/events/auditor.h"
 #include "jobs/home.h"
+#include "server/address.h"
 #include "sql/source.h"
 
 namespace freshet::cli {
 
 enum class Exit : uint8_t { success = 0, failure = 1, usage = 2 };
 
-enum class Command : uint8_t { run, serve, audit, sql, check, status, option_reference, executor };
+enum class Command : uint8_t { run, serve, audit, sql, check, status, token, option_reference, executor };
 enum class Format : uint8_t { table, csv, json };
+
+struct TokenRequest {
+  enum class Action : uint8_t { create, list, revoke };
+  Action action = Action::list;
+  std::string name;
+  bool is_administrator = false;
+};
 
 struct Arguments {
   Command command = Command::run;
@@ -33,6 +41,9 @@ struct Arguments {
   bool fail_on_rejects = false;
   bool syntax_only = false;
   jobs::AuditSettings audit;
+  std::optional<server::Address> postgres;
+  server::Security security;
+  TokenRequest token;
 };
 
 // For a command that only reads, and so creates no home.

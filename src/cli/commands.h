@@ -11,6 +11,7 @@ Exit audit_command(const Arguments& arguments);
 Exit sql_command(const Arguments& arguments);
 Exit check_command(const Arguments& arguments);
 Exit status_command(const Arguments& arguments);
+Exit token_command(const Arguments& arguments);
 
 // What `sql` does at a terminal when it is given no text.
 Exit run_shell(const Arguments& arguments);

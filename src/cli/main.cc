@@ -36,6 +36,8 @@ Exit dispatch(const Arguments& arguments) {
       return check_command(arguments);
     case Command::status:
       return status_command(arguments);
+    case Command::token:
+      return token_command(arguments);
     case Command::executor:
       jobs::serve_tasks(Channel(STDIN_FILENO), arguments.home);
     case Command::option_reference:

@@ -79,7 +79,8 @@ Outcome changed_rows(std::string message, const jobs::StatementResult& result) {
   if (result.replaced_by_key > 0) message += std::format(", replacing {} by key", format_count(result.replaced_by_key));
   if (result.outranked > 0)
     message += std::format("; {} gave way to another row of the same key", format_count(result.outranked));
-  return {.changed = result.rows.inserted + result.rows.updated + result.rows.deleted > 0, .message = message + "."};
+  const int64_t rows = result.rows.inserted + result.rows.updated + result.rows.deleted;
+  return {.changed = rows > 0, .message = message + ".", .rows_affected = rows};
 }
 
 void as_declared(Fields& fields) {

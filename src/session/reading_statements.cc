@@ -11,6 +11,7 @@
 #include "session/information_schema.h"
 #include "session/monitoring.h"
 #include "session/objects.h"
+#include "session/restriction.h"
 #include "session/statements.h"
 #include "session/tables.h"
 #include "sql/parser.h"
@@ -142,7 +143,8 @@ Outcome carry_out(Call& call, const sql::Describe& statement) {
 
 Outcome carry_out(Call& call, const sql::Query& statement) {
   const auto resolve = [&](const sql::Path& name) {
-    return open_table(call.home, name, call.notices, call.settings.is_read_optimized);
+    const auto table = open_table(call.home, name, call.notices, call.settings.is_read_optimized);
+    return call.context.is_restricted ? restricted(call.home, name, table) : table;
   };
   return {.rows = call.home.engine.query(statement, resolve, call.context.stop)};
 }

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "jobs/transform/tables.h"
+#include "session/restriction.h"
 #include "session/statements.h"
 #include "session/tables.h"
 #include "sql/catalog_names.h"
@@ -84,6 +85,7 @@ Outcome Session::execute(const sql::Statement& written, const Context& context) 
   bool named_sqlake_catalog = false;
   Call call{home_, context, statement.location, statement.text, settings_};
   Outcome outcome = sql::at(statement.location, [&] {
+    if (context.is_restricted) require_unrestricted_statement(statement);
     // Changes take turns, so that what one has looked up stays true, and two copies of a script can start at once.
     std::optional<FileLock> lock;
     if (!home_.settings.dry_run && !only_reads(statement))

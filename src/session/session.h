@@ -23,6 +23,7 @@ struct Context {
   std::stop_token stop;          // Cancels a query.
   bool may_run_jobs = false;     // VERIFY may have a job catch up with a source that keeps changing.
   bool outlines_tables = false;  // DESCRIBE is for people: it gives each nested field a row.
+  bool is_restricted = false;    // As session/restriction.h says.
 };
 
 // What SET changes.
@@ -39,6 +40,7 @@ struct Outcome {
   std::vector<std::string> notices;
   std::unique_ptr<engine::Result> rows;  // Of a query, SHOW or DESCRIBE. Destroy it before the home.
   std::string failure;                   // Why the statement counts as failed, once all this has been shown.
+  int64_t rows_affected = 0;             // By INSERT, UPDATE, DELETE or MERGE.
 };
 
 // Whether it is a query, SHOW, DESCRIBE, EXPLAIN, REFRESH or SET.

@@ -22,6 +22,7 @@ pytest_plugins = [
     "support.zookeeper",
     "support.clusters",
     "support.twins",
+    "support.sql_clients",
 ]
 
 # For the libraries that tests use in this process.

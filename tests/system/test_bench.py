@@ -73,3 +73,7 @@ def test_totals_notice_one_changed_value(tmp_path):
     before = totals_of(tmp_path)
     path.write_text(path.read_text().replace("Avenue", "Avenida", 1))
     assert totals_of(tmp_path) != before
+
+
+def test_clients_get_sound_answers_during_a_load():
+    assert "requests, and none failed." in bench("clients", "--rows 400 --files 2 --clients 8 --seconds 1")

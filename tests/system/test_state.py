@@ -11,6 +11,7 @@ from support.aws import ACCOUNT_A, ALWAYS
 from support.consumer import LOAD
 from support.s3 import Reply, error
 from support.serving import PATIENCE_SECONDS, eventually
+from support.sql_clients import SqlPort
 from support.state import STATE_POINTS
 
 STATE = "s3://kept/prod/"
@@ -86,6 +87,17 @@ def test_a_restored_ledger_equals_the_lost_one(freshet, consumer, state):
     assert (freshet.home / "state.db").stat().st_mode & 0o777 == 0o600
     freshet.run("ALTER JOB j RESUME;")
     assert consumer.ids() == consumer.ids("db.u") == [1, 2, 3]
+
+
+def test_what_a_sql_client_defines_is_in_the_state(freshet, consumer, state, server):
+    consumer.add_file({"id": 1})
+    with SqlPort(server).connect() as connection:
+        connection.execute(consumer.connections() + LOAD)
+        eventually(lambda: connection.execute("SELECT sum(rows_written) FROM system.monitoring.jobs").fetchone(), (1,))
+    server.stop()
+    before = ledger_rows(freshet)
+    restore(freshet)
+    assert ledger_rows(freshet) == before
 
 
 def test_the_home_is_lost_at_each_step_of_a_run(freshet, consumer, state):

@@ -87,6 +87,8 @@ void require_archive(const iceberg::Table& table, std::span<const ledger::BookCo
 
 }  // namespace
 
+bool is_archive(const iceberg::Table& table) { return table.metadata.property(kArchiveProperty).has_value(); }
+
 ArchiveTable::ArchiveTable(Home& home, const std::string& place, const ledger::BookLayout& layout)
     : home_(home),
       name_{place.substr(place.find('.') + 1), layout.table, place.substr(0, place.find('.'))},

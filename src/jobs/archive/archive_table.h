@@ -13,6 +13,8 @@ namespace freshet::jobs {
 constexpr std::string_view kRollColumn = "roll";
 constexpr std::string_view kWithheldColumn = "withheld_definition";
 
+bool is_archive(const iceberg::Table& table);
+
 class ArchiveTable {
  public:
   // `place` is `catalog.database`.
