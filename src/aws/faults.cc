@@ -1,5 +1,7 @@
 #include "aws/faults.h"
 
+#include <re2/re2.h>
+
 #include <cctype>
 #include <map>
 
@@ -42,6 +44,9 @@ std::string cause_of(const Settings& settings, const Fault& fault) {
     hide(cause, secret);
   }
   cause = cause.substr(0, cause.find('\n'));
+  // With curl's timing in it, one fault would be reported as many.
+  static const RE2 timing(R"( after \d+ ms)");
+  RE2::GlobalReplace(&cause, timing, "");
   if (cause.ends_with('.')) cause.pop_back();
   return cause.empty() ? "the call failed" : cause;
 }
