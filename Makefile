@@ -29,6 +29,7 @@ include env/kinesis.mk
 include env/snowflake.mk
 include env/dlt.mk
 include env/clients.mk
+include env/web.mk
 include cmake/tidy.mk
 
 PYTHON := $(TEST_ENV)/bin/python
