@@ -13,3 +13,22 @@ $(CONSOLE): $(WEB_PACKAGES) web/build.ts web/tsconfig.json $(shell find web/src)
 	$(WEB_TOOLS) node build.ts
 
 build/build.ninja: | $(CONSOLE)
+
+.PHONY: lint-console
+lint-console: $(WEB_PACKAGES)
+	$(WEB_TOOLS) prettier --check --log-level warn .
+	$(WEB_TOOLS) tsc
+	$(WEB_TOOLS) eslint --max-warnings 0
+
+lint: lint-console
+
+.PHONY: format-console
+format-console: $(WEB_PACKAGES)
+	$(WEB_TOOLS) prettier --write --log-level warn .
+
+format: format-console
+
+# It needs `chromium` on PATH, or its path in CHROMIUM. `make test-console PLAYWRIGHT_FLAGS=journey` runs a part.
+.PHONY: test-console
+test-console: build $(WEB_PACKAGES)
+	$(WEB_TOOLS) playwright test $(PLAYWRIGHT_FLAGS)

@@ -26,7 +26,7 @@ async function bundle(input: string, name: string, options: BuildOptions): Promi
         preserveEntrySignatures: "exports-only",
         output: { entryFileNames: `${name}.js`, assetFileNames: `${name}[extname]`, codeSplitting: false },
         // These are React's marks for rendering on a server.
-        checks: { moduleLevelDirective: false, pluginTimings: false },
+        checks: { moduleLevelDirective: false, bundlerTimings: false },
       },
       ...options,
     },

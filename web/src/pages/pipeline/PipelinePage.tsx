@@ -1,0 +1,125 @@
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import type { ReactNode } from "react";
+import { useClient } from "../../api/context.ts";
+import { pace, useJobs, useOpenRejects, useTableHealth } from "../../api/queries.ts";
+import type { Job, LineageEdge, TableHealth } from "../../api/types.ts";
+import { countOf, formatCount, formatDuration, formatScore } from "../../format.ts";
+import { healthOf, needsAttention } from "../../health.ts";
+import { links } from "../../routes.ts";
+import { DataTable } from "../../ui/DataTable.tsx";
+import { Callout, Loaded } from "../../ui/feedback.tsx";
+import { Card, Page, Stat, Stats } from "../../ui/layout.tsx";
+import { Ago, Badge } from "../../ui/values.tsx";
+import { NewJobButton, NoJobs } from "../job/NoJobs.tsx";
+import { GraphView } from "./GraphView.tsx";
+
+function Overview({ jobs, tables }: { jobs: readonly Job[]; tables: readonly TableHealth[] }): ReactNode {
+  const rejects = useOpenRejects().data;
+  const rejected = rejects?.reduce((sum, { records }) => sum + records, 0);
+  const troubled = jobs.filter(needsAttention).length;
+  const paused = jobs.filter(({ state }) => state === "paused").length;
+  const [slowest] = jobs.toSorted((a, b) => (b.lag_seconds ?? -1) - (a.lag_seconds ?? -1));
+  const scores = tables.flatMap(({ score }) => score ?? []);
+  const total = (count: "rows_written" | "runs"): number => jobs.reduce((sum, job) => sum + job[count], 0);
+  const exceptions = [troubled ? `${troubled} in trouble` : [], paused ? `${paused} paused` : []].flat().join(", ");
+  return (
+    <Stats>
+      <Stat label="Healthy jobs" note={exceptions || "All is well"}>
+        {jobs.length - troubled - paused} of {jobs.length}
+      </Stat>
+      <Stat label="Greatest lag" note={slowest?.lag_seconds ? slowest.job_name : "No backlog is known"}>
+        {formatDuration(slowest?.lag_seconds)}
+      </Stat>
+      <Stat label="Rows written" note={`In ${countOf(total("runs"), "run")}`}>
+        {formatCount(total("rows_written"))}
+      </Stat>
+      <Stat
+        label="Open rejects"
+        tone={rejected ? "warn" : undefined}
+        note={rejects?.length ? `Of ${countOf(rejects.length, "job")}` : "Nothing to replay"}
+      >
+        <a href={links.rejects()}>{formatCount(rejected)}</a>
+      </Stat>
+      <Stat label="Quality" note={`The mean of ${countOf(scores.length, "table")}`}>
+        {formatScore(scores.length ? scores.reduce((sum, score) => sum + score) / scores.length : null)}
+      </Stat>
+    </Stats>
+  );
+}
+
+function Troubles({ jobs }: { jobs: readonly Job[] }): ReactNode {
+  if (jobs.length === 0) return null;
+  return (
+    <Card title="Needs attention">
+      <DataTable
+        label="Jobs that need attention"
+        rows={jobs}
+        rowKey={(job) => job.job_name}
+        columns={[
+          {
+            title: "Job",
+            cell: (job) => (
+              <a className="name" href={links.job(job.job_name)}>
+                {job.job_name}
+              </a>
+            ),
+          },
+          { title: "State", cell: (job) => <Badge {...healthOf(job)} /> },
+          {
+            title: "Problem",
+            kind: "prose",
+            cell: (job) => job.last_error ?? `Its lag is ${formatDuration(job.lag_seconds)}.`,
+          },
+          { title: "Last commit", kind: "number", cell: (job) => <Ago time={job.last_commit_at} /> },
+        ]}
+      />
+    </Card>
+  );
+}
+
+function Pipeline({ jobs }: { jobs: readonly Job[] }): ReactNode {
+  const client = useClient();
+  const tables = useTableHealth().data ?? [];
+  // Lineage is dear, so it is fetched when it may have changed. A job's first run reveals where its source is.
+  const shape = jobs.map((job) => [job.job_name, job.source, job.target, job.runs > 0]);
+  const lineage = useQuery({
+    queryKey: ["lineage", shape],
+    queryFn: ({ signal }) => client.get<{ edges: LineageEdge[]; has_more: boolean }>("lineage", {}, signal),
+    placeholderData: keepPreviousData,
+    refetchInterval: pace.slow,
+    // A job whose lineage is not known yet, such as a new replication job, is drawn from its definition.
+    select: ({ edges, has_more }) => {
+      const traced = new Set(edges.map((edge) => edge.job_name));
+      const untraced = jobs.filter((job) => !traced.has(job.job_name));
+      const declared = untraced.map(({ job_name, source, target }) => ({ job_name, source, target }));
+      return { edges: [...edges, ...declared], has_more };
+    },
+  });
+  return (
+    <>
+      <Overview jobs={jobs} tables={tables} />
+      <Loaded query={lineage}>
+        {({ edges, has_more }) => (
+          <>
+            {has_more && <Callout tone="warn">The pipeline has more edges than are drawn here.</Callout>}
+            <GraphView lineage={edges} jobs={jobs} tables={tables} />
+          </>
+        )}
+      </Loaded>
+      <Troubles jobs={jobs.filter(needsAttention)} />
+    </>
+  );
+}
+
+export function PipelinePage(): ReactNode {
+  const jobs = useJobs();
+  return (
+    <Page
+      title="Pipeline"
+      summary="Where your data comes from, where it goes, and how it is doing now."
+      actions={jobs.data?.jobs.length ? <NewJobButton /> : null}
+    >
+      <Loaded query={jobs}>{(data) => (data.jobs.length === 0 ? <NoJobs /> : <Pipeline jobs={data.jobs} />)}</Loaded>
+    </Page>
+  );
+}

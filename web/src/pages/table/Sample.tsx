@@ -1,0 +1,34 @@
+import { useQuery } from "@tanstack/react-query";
+import { Table2 } from "lucide-react";
+import type { ReactNode } from "react";
+import { useClient } from "../../api/context.ts";
+import { quotePath, splitPath } from "../../sql/quoting.ts";
+import { Callout, Empty, Loaded } from "../../ui/feedback.tsx";
+import { ResultGrid } from "../../ui/ResultGrid.tsx";
+
+const sampleRows = 100;
+
+export function Sample({ table }: { table: string }): ReactNode {
+  const client = useClient();
+  const sql = `SELECT * FROM ${quotePath(splitPath(table))} LIMIT ${sampleRows}`;
+  const query = useQuery({
+    queryKey: ["sample", sql],
+    queryFn: ({ signal }) => client.runScript(sql, sampleRows, signal),
+    refetchOnWindowFocus: false,
+  });
+  return (
+    <Loaded query={query}>
+      {({ results: [result], error }) => {
+        if (error) {
+          return (
+            <Callout tone="bad" className="inset">
+              {error.message}
+            </Callout>
+          );
+        }
+        if (!result?.columns || !result.rows?.length) return <Empty icon={Table2} title="The table has no rows yet" />;
+        return <ResultGrid label="Sample rows" columns={result.columns} rows={result.rows} />;
+      }}
+    </Loaded>
+  );
+}
