@@ -30,6 +30,18 @@ void quote_system_names(const QueryText& text, std::vector<Edit>& edits) {
   }
 }
 
+// DuckDB turns Unicode's spaces into plain ones outside strings, and for that takes `\'` for the end of one.
+void double_escaped_quotes(const QueryText& text, std::vector<Edit>& edits) {
+  for (const sql::Token& token : text.tokens()) {
+    if (token.kind != sql::Token::Kind::escape_string) continue;
+    std::string literal = text.text().substr(token.begin, token.end - token.begin);
+    for (size_t at = 0; (at = literal.find('\\', at)) != std::string::npos; at += 2) {
+      if (literal[at + 1] == '\'') literal[at] = '\'';
+    }
+    edits.push_back(replace(token, std::move(literal)));
+  }
+}
+
 // Once its SELECT is lowered, the brackets of UNNEST are all that is needed.
 QueryText drop_unnest_words(const QueryText& text) {
   std::vector<Edit> edits;
@@ -45,6 +57,7 @@ QueryText lower_dialect(const QueryText& written, bool allows_cartesian_products
   std::vector<Edit> edits;
   blank_gaps(written, edits);
   quote_system_names(written, edits);
+  double_escaped_quotes(written, edits);
   QueryText text = lower_time_travel(QueryText(written, std::move(edits)));
   // From the last to the first, so that those still to do stay where they are.
   for (const SelectStart start : std::views::reverse(find_selects(text))) {
