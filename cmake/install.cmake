@@ -15,3 +15,4 @@ install(CODE "
   set(patchelf \"${PATCHELF}\")
   set(CMAKE_OBJDUMP \"${CMAKE_OBJDUMP}\")
   include(\"${CMAKE_CURRENT_LIST_DIR}/bundle.cmake\")")
+install(FILES ${PROJECT_BINARY_DIR}/web/licenses.txt DESTINATION share/freshet/licenses RENAME console.txt)

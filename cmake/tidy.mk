@@ -6,11 +6,13 @@ SOURCES := $(shell find src tests -name '*.cc')
 HEADERS := $(shell find src tests cmake -name '*.h')
 
 TIDY_FLAGS := -std=c++23 -w -DNDEBUG -DFRESHET_VERSION='"0"' -DSPDLOG_COMPILED_LIB -DSPDLOG_FMT_EXTERNAL \
-  -include cmake/precompiled.h -I$(CURDIR)/src -I$(CURDIR)/tests/unit -isystem $(BUILD_ENV)/include --no-default-config \
+  --embed-dir=build/web -include cmake/precompiled.h -I$(CURDIR)/src -I$(CURDIR)/tests/unit -isystem $(BUILD_ENV)/include --no-default-config \
   --target=x86_64-conda-linux-gnu --gcc-toolchain=$(BUILD_ENV) --sysroot=$(BUILD_ENV)/x86_64-conda-linux-gnu/sysroot
 
 .PHONY: tidy
 tidy: $(patsubst %,build/tidy/%passed,$(sort $(dir $(SOURCES))))
+
+build/tidy/src/server/console/passed: | $(CONSOLE)
 
 .SECONDEXPANSION:
 build/tidy/%/passed: $$(sort $$(wildcard $$*/*.cc)) $(HEADERS) .clang-tidy cmake/tidy.mk $(BUILD_READY) $(TEST_READY)

@@ -43,7 +43,7 @@ Failure failure_of(cpr::ErrorCode code) {
   return std::ranges::contains(kUnreachable, code) ? Failure::unreachable : Failure::no_reply;
 }
 
-cpr::Response perform(cpr::Session& session, const Request& request) {
+void address(cpr::Session& session, const Request& request) {
   for (const auto& [name, value] : request.headers) {
     const auto is_control = [](unsigned char c) { return c < ' ' && c != '\t'; };
     if (name.empty() || encode(name) != name || std::ranges::any_of(value, is_control))
@@ -51,6 +51,10 @@ cpr::Response perform(cpr::Session& session, const Request& request) {
   }
   session.SetUrl(request.query.empty() ? request.url : request.url + "?" + encode(request.query));
   session.SetHeader(cpr::Header(request.headers.begin(), request.headers.end()));
+}
+
+cpr::Response perform(cpr::Session& session, const Request& request) {
+  address(session, request);
   if (request.method == Method::get) return session.Get();
   if (request.method == Method::head) return session.Head();
   if (request.method == Method::remove) return session.Delete();
@@ -99,6 +103,65 @@ Response Client::send(const Request& request) {
     idle_->all.push_back(std::move(session));
   }
   return response;
+}
+
+struct LineStream::Transfer {
+  std::unique_ptr<cpr::Session> session = open_session(machine_ca_file());
+  CURL* easy = session->GetCurlHolder()->handle;
+  CURLM* multi = curl_multi_init();
+  bool has_ended = false;
+
+  ~Transfer() {
+    curl_multi_remove_handle(multi, easy);
+    curl_multi_cleanup(multi);
+  }
+};
+
+LineStream::LineStream(const Request& request, std::stop_token stop)
+    : stop_(std::move(stop)), transfer_(std::make_unique<Transfer>()) {
+  cpr::Session& session = *transfer_->session;
+  address(session, request);
+  session.SetLowSpeed(cpr::LowSpeed(0, std::chrono::seconds(0)));
+  session.SetWriteCallback(cpr::WriteCallback([this](std::string_view bytes, intptr_t) {
+    received_ += bytes;
+    return true;
+  }));
+  if (request.method == Method::post) session.SetBody(cpr::Body(request.body));
+  request.method == Method::post ? session.PreparePost() : session.PrepareGet();
+  curl_easy_setopt(transfer_->easy, CURLOPT_TCP_KEEPALIVE, 1L);
+  curl_multi_add_handle(transfer_->multi, transfer_->easy);
+}
+
+LineStream::~LineStream() = default;
+
+void LineStream::receive() {
+  constexpr int kLookMilliseconds = 100;
+  int count = 0;
+  curl_multi_poll(transfer_->multi, nullptr, 0, kLookMilliseconds, nullptr);
+  curl_multi_perform(transfer_->multi, &count);
+  const CURLMsg* end = curl_multi_info_read(transfer_->multi, &count);
+  if (end && end->data.result != CURLE_OK) cause_ = curl_easy_strerror(end->data.result);
+  if (!end && stop_.stop_requested()) cause_ = "Cancelled";
+  transfer_->has_ended = end || !cause_.empty();
+}
+
+std::optional<std::string> LineStream::next_line() {
+  size_t end = received_.find('\n', taken_);
+  while (end == std::string::npos) {
+    if (transfer_->has_ended) return std::nullopt;
+    received_.erase(0, std::exchange(taken_, 0));
+    const size_t searched = received_.size();
+    receive();
+    end = received_.find('\n', searched);
+  }
+  const size_t begin = std::exchange(taken_, end + 1);
+  return received_.substr(begin, end - begin);
+}
+
+int LineStream::status() const {
+  long code = 0;
+  curl_easy_getinfo(transfer_->easy, CURLINFO_RESPONSE_CODE, &code);
+  return static_cast<int>(code);
 }
 
 bool Backoff::wait_after(const Response& response) {

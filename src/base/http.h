@@ -3,6 +3,8 @@
 
 #include <map>
 #include <memory>
+#include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 
@@ -56,6 +58,32 @@ class Client {
 
   std::string ca_file_;
   std::unique_ptr<Sessions> idle_;
+};
+
+// The reply to one request, read a line at a time and no faster than that. It may take any time. For one thread.
+class LineStream {
+ public:
+  // Trusts the authorities of SSL_CERT_FILE or the machine. A stop request ends the reply as a failure would.
+  LineStream(const Request& request, std::stop_token stop);
+  ~LineStream();
+
+  // Without its line break. Nothing at the end.
+  std::optional<std::string> next_line();
+  // Once there has been a line.
+  int status() const;
+  // Why the reply ended before it was whole, or nothing.
+  const std::string& cause() const { return cause_; }
+
+ private:
+  struct Transfer;
+
+  void receive();
+
+  std::stop_token stop_;
+  std::string received_;
+  size_t taken_ = 0;
+  std::string cause_;
+  std::unique_ptr<Transfer> transfer_;
 };
 
 // Bounds and spaces the tries of one request: patient with a busy server, and quick to give up on one that is not

@@ -1,5 +1,5 @@
 freshet_layer(cli USES base formats sql engine ledger connectors jobs session server
-  LINKS dep::edit dep::utf8proc nlohmann_json::nlohmann_json)
+  LINKS dep::edit dep::utf8proc nlohmann_json::nlohmann_json simdjson::simdjson)
 
 add_executable(freshet main.cc)
 target_link_libraries(freshet PRIVATE freshet_cli)

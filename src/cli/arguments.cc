@@ -1,8 +1,11 @@
 #include "cli/arguments.h"
 
+#include <re2/re2.h>
+
 #include <CLI/CLI.hpp>
 #include <charconv>
 
+#include "base/http.h"
 #include "base/text.h"
 #include "cli/console.h"
 
@@ -25,7 +28,7 @@ constexpr const char* kRunExamples = R"(Examples:
 constexpr const char* kServeExamples = R"(Examples:
   freshet sql < pipeline.sql && freshet serve
   freshet serve --home /srv/freshet --memory-limit 2GB --log-format json
-  freshet serve --postgres 127.0.0.1:5432)";
+  freshet serve --http 0.0.0.0:8443 --tls-cert cert.pem --tls-key key.pem)";
 
 constexpr const char* kTokenExamples = R"(Examples:
   freshet token create dashboard
@@ -48,7 +51,12 @@ constexpr const char* kCheckExamples = R"(Examples:
 
 constexpr const char* kStatusExamples = R"(Examples:
   freshet status
-  freshet status --home production --format json)";
+  freshet status --home production --format json
+  FRESHET_TOKEN=... freshet status --server https://freshet.example.com:8740)";
+
+constexpr const char* kBackupExamples = R"(Examples:
+  freshet --home /var/lib/freshet backup /backups/freshet-monday
+  freshet --home /var/lib/freshet restore /backups/freshet-monday)";
 
 bool is_script_name(const std::string& text) { return text.ends_with(".sql") && std::ranges::none_of(text, is_space); }
 
@@ -71,6 +79,18 @@ std::optional<std::string> read_state_url(const std::string& text) {
   return text.substr(0, text.find_last_not_of('/') + 1) + '/';
 }
 
+constexpr const char* kServerUrls = "an address such as http://127.0.0.1:8740, with no user or query";
+
+std::optional<std::string> read_server_url(const std::string& text) {
+  if (http::origin_of(text).empty() || text.find_first_of("?# ") != std::string::npos) return std::nullopt;
+  return text.substr(0, text.find_last_not_of('/') + 1);
+}
+
+bool is_private_way(const std::string& url) {
+  static const RE2 form(R"(https://.*|http://(localhost|127(\.\d+){3}|\[::1\])(:\d+)?)");
+  return RE2::FullMatch(http::origin_of(url), form);
+}
+
 std::optional<Format> read_format(const std::string& text) {
   for (const auto& [name, format] : {std::pair("table", Format::table), {"csv", Format::csv}, {"json", Format::json}}) {
     if (equals_ignoring_case(text, name)) return format;
@@ -81,6 +101,12 @@ std::optional<Format> read_format(const std::string& text) {
 std::optional<LogFormat> read_log_format(const std::string& text) {
   if (equals_ignoring_case(text, "json")) return LogFormat::json;
   return equals_ignoring_case(text, "text") ? std::optional(LogFormat::text) : std::nullopt;
+}
+
+std::optional<Listening> read_listening(const std::string& text) {
+  const std::optional<server::Address> address = server::parse_address(text);
+  if (!address && !equals_ignoring_case(text, "off")) return std::nullopt;
+  return Listening{address, /*is_default=*/false};
 }
 
 std::optional<size_t> read_threads(const std::string& text) {
@@ -141,6 +167,7 @@ class Parser {
            "Statements, or - for standard input. With none, a shell")
         ->type_name("");
     add_format(sql);
+    add_server(sql);
     add_script_options(sql);
 
     CLI::App& check = add_command(Command::check, "check", "Show what scripts would do; write nothing", kCheckExamples);
@@ -148,7 +175,13 @@ class Parser {
     add_script_options(check);
     check.add_flag("--syntax-only", arguments_.syntax_only, "Check syntax and options alone, without the home");
 
-    add_format(add_command(Command::status, "status", "Show how each job is doing", kStatusExamples));
+    CLI::App& status = add_command(Command::status, "status", "Show how each job is doing", kStatusExamples);
+    add_format(status);
+    add_server(status);
+    add_folder(add_command(Command::backup, "backup", "Copy the home, also while it is served", kBackupExamples),
+               "A new folder");
+    add_folder(add_command(Command::restore, "restore", "Make an empty home from a backup", kBackupExamples),
+               "The backup");
     add_audit();
     add_token();
     add_command(Command::option_reference, "option-reference", "Print docs/options.md", "").group("");
@@ -170,6 +203,7 @@ class Parser {
       if (arguments_.token.action != TokenRequest::Action::list && arguments_.token.name.empty())
         refuse("Name the token.");
       read_state_variable();
+      choose_server();
       arguments_.home.only_reads = arguments_.command == Command::status;
       if (!app_.get_subcommands().empty()) return arguments_;
       print_message(app_.help());
@@ -231,9 +265,12 @@ class Parser {
 
   void add_listeners(CLI::App& serve) {
     server::Security& security = arguments_.security;
-    add_value(serve, "--postgres", "HOST:PORT", arguments_.postgres, server::parse_address,
-              "an address such as 127.0.0.1:5432")
-        ->description("Listen for PostgreSQL's clients");
+    add_value(serve, "--http", "HOST:PORT", arguments_.http, read_listening,
+              "an address such as 127.0.0.1:8080, or off")
+        ->description("Console, API and metrics (default: 127.0.0.1:8740), or off");
+    add_value(serve, "--postgres", "HOST:PORT", arguments_.postgres, read_listening,
+              "an address such as 127.0.0.1:5432, or off")
+        ->description("PostgreSQL's clients (default: 127.0.0.1:5740), or off");
     CLI::Option* certificate = add_value(serve, "--tls-cert", "FILE", security.certificate, read_name, "a file")
                                    ->description("The server's certificate and its chain, in PEM");
     CLI::Option* key = add_value(serve, "--tls-key", "FILE", security.key, read_name, "a file")
@@ -241,6 +278,31 @@ class Parser {
     certificate->needs(key);
     key->needs(certificate);
     serve.add_flag("--insecure", security.allows_plain_text, "Allow clients without TLS beyond loopback");
+  }
+
+  void add_server(CLI::App& app) {
+    add_value(app, "--server", "URL", arguments_.server_url, read_server_url, kServerUrls)
+        ->description("Use this server, with $FRESHET_TOKEN (default: $FRESHET_SERVER)");
+    app.add_flag("--insecure", arguments_.security.allows_plain_text, "Allow http:// beyond loopback");
+  }
+
+  // Flags win over the environment.
+  void choose_server() {
+    if (!chosen().get_option_no_throw("--server")) return;
+    const auto is_given = [&](const char* flag) { return app_.count(flag) + chosen().count(flag) > 0; };
+    std::string& url = arguments_.server_url;
+    if (is_given("--home") || is_given("--state")) {
+      if (!url.empty()) refuse("--server stands in place of --home and --state.");
+    } else if (const char* text = std::getenv("FRESHET_SERVER"); url.empty() && text && *text) {
+      url = read_server_url(text).value_or("");
+      if (url.empty()) refuse("FRESHET_SERVER takes {}.", kServerUrls);
+    }
+    if (!url.empty() && !is_private_way(url) && !arguments_.security.allows_plain_text)
+      refuse("The token would travel to {} in the clear. Use https://, or add --insecure.", url);
+  }
+
+  void add_folder(CLI::App& app, const char* description) {
+    add_value(app, "DIR", "", arguments_.backup_folder, read_name, "a folder")->description(description)->required();
   }
 
   void add_token() {
@@ -331,7 +393,7 @@ class Parser {
     if (word.starts_with('-')) refuse("There is no option {}.{}", word, did_you_mean(word, names));
     if (&chosen() == &app_) {
       if (is_script_name(word)) refuse("A command comes first, as in `freshet run {}`.", word);
-      names = {"run", "serve", "sql", "check", "status", "audit", "token"};
+      names = {"run", "serve", "sql", "check", "status", "audit", "token", "backup", "restore"};
       refuse("There is no command {}.{}", word, did_you_mean(word, names));
     }
     refuse("There are too many arguments.{}", arguments_.text ? " Put the statements in one pair of quotes." : "");

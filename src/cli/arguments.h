@@ -17,7 +17,19 @@ namespace freshet::cli {
 
 enum class Exit : uint8_t { success = 0, failure = 1, usage = 2 };
 
-enum class Command : uint8_t { run, serve, audit, sql, check, status, token, option_reference, executor };
+enum class Command : uint8_t {
+  run,
+  serve,
+  audit,
+  sql,
+  check,
+  status,
+  token,
+  backup,
+  restore,
+  option_reference,
+  executor
+};
 enum class Format : uint8_t { table, csv, json };
 
 struct TokenRequest {
@@ -25,6 +37,11 @@ struct TokenRequest {
   Action action = Action::list;
   std::string name;
   bool is_administrator = false;
+};
+
+struct Listening {
+  std::optional<server::Address> address;  // Nothing for `off`.
+  bool is_default = true;
 };
 
 struct Arguments {
@@ -41,9 +58,12 @@ struct Arguments {
   bool fail_on_rejects = false;
   bool syntax_only = false;
   jobs::AuditSettings audit;
-  std::optional<server::Address> postgres;
+  Listening http{server::Address{"127.0.0.1", 8740}};
+  Listening postgres{server::Address{"127.0.0.1", 5740}};
+  std::string server_url;  // With no final slash. Empty to use the home.
   server::Security security;
   TokenRequest token;
+  std::filesystem::path backup_folder;
 };
 
 // For a command that only reads, and so creates no home.

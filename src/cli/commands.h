@@ -12,6 +12,8 @@ Exit sql_command(const Arguments& arguments);
 Exit check_command(const Arguments& arguments);
 Exit status_command(const Arguments& arguments);
 Exit token_command(const Arguments& arguments);
+Exit backup_command(const Arguments& arguments);
+Exit restore_command(const Arguments& arguments);
 
 // What `sql` does at a terminal when it is given no text.
 Exit run_shell(const Arguments& arguments);

@@ -38,6 +38,10 @@ Exit dispatch(const Arguments& arguments) {
       return status_command(arguments);
     case Command::token:
       return token_command(arguments);
+    case Command::backup:
+      return backup_command(arguments);
+    case Command::restore:
+      return restore_command(arguments);
     case Command::executor:
       jobs::serve_tasks(Channel(STDIN_FILENO), arguments.home);
     case Command::option_reference:

@@ -58,15 +58,26 @@ void print_for_people(const sql::Statement& statement, engine::Result& result) {
 
 }  // namespace
 
-void Script::add_file(const std::string& file, const sql::Variables& variables) {
-  if (file == "-") {
-    return add(sql::parse_script(read_script(stdin, "<stdin>"), "<stdin>", variables), fs::current_path());
-  }
+std::string read_script_file(const std::string& file) {
+  if (file == "-") return read_script(stdin, "<stdin>");
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(file.c_str(), "rb"), std::fclose);
-  const std::string text = read_script(stream.get(), file);
+  return read_script(stream.get(), file);
+}
+
+void print_outcome(const sql::Statement& statement, const session::Outcome& outcome, Format format) {
+  for (const std::string& notice : outcome.notices) print_notice(notice);
+  if (!outcome.rows) return print_message(describe(outcome));
+  sql::at(statement.location, [&] {
+    format == Format::table ? print_for_people(statement, *outcome.rows) : print_rows(*outcome.rows, format);
+  });
+}
+
+void Script::add_file(const std::string& file, const sql::Variables& variables) {
   // A pipe, as in `freshet run <(generate)`, lies in no folder.
-  add(sql::parse_script(text, file, variables),
-      fs::is_regular_file(file) ? fs::canonical(fs::absolute(file).parent_path()) : fs::current_path());
+  std::error_code unreadable;
+  const bool has_folder = file != "-" && fs::is_regular_file(file, unreadable);
+  add(sql::parse_script(read_script_file(file), file == "-" ? "<stdin>" : file, variables),
+      has_folder ? fs::canonical(fs::absolute(file).parent_path()) : fs::current_path());
 }
 
 void Script::add_text(std::string_view text, const sql::Variables& variables) {
@@ -89,14 +100,7 @@ bool Script::execute(const sql::Statement& statement, session::Session& session,
   context.stop = std::move(stop);
   context.outlines_tables = format == Format::table;
   const session::Outcome outcome = session.execute(statement, context);
-  for (const std::string& notice : outcome.notices) print_notice(notice);
-  if (outcome.rows) {
-    sql::at(statement.location, [&] {
-      format == Format::table ? print_for_people(statement, *outcome.rows) : print_rows(*outcome.rows, format);
-    });
-  } else {
-    print_message(describe(outcome));
-  }
+  print_outcome(statement, outcome, format);
   if (!outcome.failure.empty()) sql::refuse_at(statement.location, "{}", outcome.failure);
   return outcome.changed;
 }

@@ -23,7 +23,7 @@ class Script {
 
   // These take one of `statements()`.
   session::Context context_of(const sql::Statement& statement) const;
-  // Prints its notices, and its rows or what it did. Returns whether it changed anything.
+  // Prints its outcome. Returns whether it changed anything.
   bool execute(const sql::Statement& statement, session::Session& session, Format format,
                std::stop_token stop = {}) const;
 
@@ -37,6 +37,12 @@ class Script {
   std::vector<sql::Statement> statements_;
   std::vector<std::filesystem::path> folders_;  // One for each statement.
 };
+
+// `-` is standard input.
+std::string read_script_file(const std::string& file);
+
+// Prints its notices, and its rows or what it did.
+void print_outcome(const sql::Statement& statement, const session::Outcome& outcome, Format format);
 
 bool is_drop(const sql::Statement& statement);
 // Whether the jobs must have caught up first: the statement shows what they load, or removes something they use.

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/signals.h"
 #include "jobs/serve/serve.h"
+#include "server/api/http_server.h"
 #include "server/postgres/postgres_server.h"
 
 namespace freshet::cli {
@@ -19,27 +20,45 @@ jobs::HomeSettings settings_for_clients(jobs::HomeSettings settings) {
   return settings;
 }
 
+// Another home's server may have the default port, which is no reason not to run jobs.
+template <class Server>
+std::unique_ptr<Server> start_listening(const Listening& wish, const char* flag, const server::Backend& backend,
+                                        const server::Security& security) {
+  try {
+    return wish.address ? std::make_unique<Server>(backend, *wish.address, security) : nullptr;
+  } catch (const server::CannotListen& error) {
+    if (!wish.is_default) throw;
+    log_warning(std::format("{} Going on without it. Give {} another address, or `off`.", error.what(), flag));
+    return nullptr;
+  }
+}
+
 }  // namespace
 
 Exit serve_command(const Arguments& arguments) {
   const std::stop_token stop = stop_on_signal();
+  const bool has_clients = arguments.http.address || arguments.postgres.address;
   jobs::HomeSettings for_jobs = arguments.home;
   const jobs::HomeSettings for_clients = settings_for_clients(arguments.home);
-  if (arguments.postgres && for_jobs.memory_limit > 0)
+  if (has_clients && for_jobs.memory_limit > 0)
     for_jobs.memory_limit =
         jobs::memory_per_run(std::max<int64_t>(for_jobs.memory_limit - for_clients.memory_limit, 1), 1);
   jobs::Home home(jobs::serving_settings(for_jobs));
   std::optional<jobs::Home> clients_home;
-  if (arguments.postgres) clients_home.emplace(for_clients);
+  if (has_clients) clients_home.emplace(for_clients);
   echo_log(arguments.log_format);
 
   server::Tokens tokens(home.settings.folder);
-  std::optional<server::PostgresServer> postgres;
-  if (clients_home) {
+  server::Gate queries(has_clients ? server::kQueriesAtOnce : 0);
+  std::unique_ptr<server::HttpServer> http;
+  std::unique_ptr<server::PostgresServer> postgres;
+  jobs::serve(home, stop, [&] {
+    if (!has_clients) return;
     tokens.provide_administrator();
-    postgres.emplace(*clients_home, tokens, arguments.postgres.value(), arguments.security);
-  }
-  jobs::serve(home, stop);
+    const server::Backend backend{*clients_home, tokens, queries};
+    http = start_listening<server::HttpServer>(arguments.http, "--http", backend, arguments.security);
+    postgres = start_listening<server::PostgresServer>(arguments.postgres, "--postgres", backend, arguments.security);
+  });
   return Exit::success;
 }
 

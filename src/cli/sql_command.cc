@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/remote.h"
 #include "cli/script.h"
 #include "cli/sending.h"
 
@@ -11,8 +12,13 @@ namespace freshet::cli {
 
 Exit sql_command(const Arguments& arguments) {
   if (!arguments.text && isatty(STDIN_FILENO)) return run_shell(arguments);
+  const bool is_piped = arguments.text.value_or("-") == "-";
+  if (!arguments.server_url.empty()) {
+    Remote(arguments).execute(is_piped ? read_script_file("-") : *arguments.text, is_piped ? "<stdin>" : "<input>");
+    return Exit::success;
+  }
   Script script;
-  if (arguments.text.value_or("-") == "-") {
+  if (is_piped) {
     script.add_file("-", arguments.variables);
   } else {
     script.add_text(*arguments.text, arguments.variables);

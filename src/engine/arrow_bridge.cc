@@ -62,4 +62,24 @@ Batch export_chunk(duckdb_connection connection, duckdb_data_chunk chunk, std::s
   return unwrap(arrow::ImportRecordBatch(array.address(), arrow_schema(fields)));
 }
 
+Batch export_as_it_is(duckdb_result* result, duckdb_data_chunk chunk) {
+  const Handle<duckdb_arrow_options, duckdb_destroy_arrow_options> options(duckdb_result_get_arrow_options(result));
+  std::vector<LogicalType> owners;
+  std::vector<duckdb_logical_type> types;
+  std::vector<const char*> names;
+  for (idx_t i = 0; i < duckdb_column_count(result); ++i) {
+    types.push_back(owners.emplace_back(duckdb_column_logical_type(result, i)).get());
+    names.push_back(duckdb_column_name(result, i));
+  }
+  Handle<ArrowSchema, ArrowSchemaRelease> exported;
+  const Handle<duckdb_error_data, duckdb_destroy_error_data> failure(
+      duckdb_to_arrow_schema(options.get(), types.data(), names.data(), types.size(), exported.address()));
+  if (failure.get()) refuse("A column has a type that Arrow lacks. Cast it to another.");
+  const auto schema = unwrap(arrow::ImportSchema(exported.address()));
+  if (!chunk) return unwrap(arrow::RecordBatch::MakeEmpty(schema));
+  Handle<ArrowArray, ArrowArrayRelease> array;
+  check_conversion(duckdb_data_chunk_to_arrow(options.get(), chunk, array.address()));
+  return unwrap(arrow::ImportRecordBatch(array.address(), schema));
+}
+
 }  // namespace freshet::engine

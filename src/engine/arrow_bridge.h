@@ -28,4 +28,7 @@ class ColumnImporter {
 std::shared_ptr<arrow::RecordBatch> export_chunk(duckdb_connection connection, duckdb_data_chunk chunk,
                                                  std::span<const Field> fields);
 
+// With the Arrow types that DuckDB chooses for the result's columns. A null chunk gives no rows.
+std::shared_ptr<arrow::RecordBatch> export_as_it_is(duckdb_result* result, duckdb_data_chunk chunk);
+
 }  // namespace freshet::engine

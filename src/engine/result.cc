@@ -1,8 +1,14 @@
 #include "engine/result.h"
 
+#include <arrow/array/builder_binary.h>
+#include <arrow/compute/cast.h>
+#include <arrow/record_batch.h>
+
 #include <format>
+#include <map>
 #include <set>
 
+#include "formats/arrow_schema.h"
 #include "formats/json/json_writer.h"
 
 namespace freshet::engine {
@@ -19,6 +25,34 @@ void append_csv_value(std::string& out, const std::string& text) {
 }
 
 }  // namespace
+
+// For results that are not DuckDB's, which have only these types and text.
+Batch Result::next_batch() {
+  constexpr int64_t kRows = 2048;
+  static const std::map<std::string, std::shared_ptr<arrow::DataType>> kTypes = {
+      {"bigint", arrow::int64()},
+      {"double", arrow::float64()},
+      {"boolean", arrow::boolean()},
+      {"timestamp", arrow::timestamp(arrow::TimeUnit::MICRO)}};
+  std::vector<arrow::StringBuilder> texts(columns().size());
+  int64_t rows = 0;
+  for (Row row; rows < kRows && next(row); ++rows) {
+    for (auto&& [text, cell] : std::views::zip(texts, row))
+      check(cell.kind == Cell::Kind::null ? text.AppendNull() : text.Append(cell.text));
+  }
+  arrow::FieldVector fields;
+  arrow::ArrayVector arrays;
+  for (auto&& [text, column] : std::views::zip(texts, columns())) {
+    fields.push_back(arrow::field(column.name, kTypes.contains(column.type) ? kTypes.at(column.type) : arrow::utf8()));
+    arrays.push_back(unwrap(arrow::compute::Cast(*unwrap(text.Finish()), fields.back()->type())));
+  }
+  return arrow::RecordBatch::Make(arrow::schema(fields), rows, arrays);
+}
+
+void append_json(std::string& out, const Cell& cell) {
+  if (cell.kind == Cell::Kind::text) return append_json_string(out, cell.text);
+  out += cell.kind == Cell::Kind::null ? std::string_view("null") : cell.text;
+}
 
 JsonRowWriter::JsonRowWriter(std::span<const Column> columns) {
   std::set<std::string> written;
@@ -40,11 +74,7 @@ void JsonRowWriter::append(std::string& out, const Row& row) const {
     if (i > 0) out += ',';
     out += keys_[i];
     out += ':';
-    if (row[i].kind == Cell::Kind::text) {
-      append_json_string(out, row[i].text);
-    } else {
-      out += row[i].kind == Cell::Kind::null ? std::string_view("null") : row[i].text;
-    }
+    append_json(out, row[i]);
   }
   out += '}';
 }

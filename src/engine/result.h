@@ -1,7 +1,10 @@
 // The rows of a query, in a form that can be printed without loss.
 #pragma once
 
+#include <arrow/type_fwd.h>
+
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -33,7 +36,12 @@ class Result {
   virtual const std::vector<Column>& columns() const = 0;
   // Fills in the next row, or returns false at the end. A query can still fail after its first rows.
   virtual bool next(Row& row) = 0;
+  // In place of `next`. A batch with no rows is the last.
+  virtual std::shared_ptr<arrow::RecordBatch> next_batch();
 };
+
+// On one line.
+void append_json(std::string& out, const Cell& cell);
 
 // One JSON object. A repeated column name gets a suffix (`id`, `id_1`), so that readers lose no value.
 class JsonRowWriter {

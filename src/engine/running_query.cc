@@ -1,7 +1,11 @@
 #include "engine/running_query.h"
 
+#include <arrow/record_batch.h>
+
+#include "engine/arrow_bridge.h"
 #include "engine/cells.h"
 #include "engine/types.h"
+#include "formats/arrow_schema.h"
 
 namespace freshet::engine {
 namespace {
@@ -32,6 +36,15 @@ class RunningQuery final : public Result {
     for (size_t i = 0; i < readers_.size(); ++i) readers_[i].read(row_, row[i]);
     ++row_;
     return true;
+  }
+
+  Batch next_batch() override {
+    check_not_stopped();
+    const duckdb_data_chunk chunk = fetch() ? chunk_.get() : nullptr;
+    const Batch whole = export_as_it_is(stream_.result(), chunk);
+    const std::vector<int> places(std::from_range, places_);
+    const std::vector names(std::from_range, columns_ | std::views::transform(&Column::name));
+    return unwrap(unwrap(whole->SelectColumns(places))->RenameColumns(names));
   }
 
  private:

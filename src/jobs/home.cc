@@ -8,6 +8,7 @@
 #include "base/ids.h"
 #include "base/log.h"
 #include "connectors/aws_options.h"
+#include "jobs/backup/backup.h"
 #include "jobs/cluster/cluster_options.h"
 #include "jobs/cluster/spark_cluster.h"
 #include "jobs/state/keeper.h"
@@ -21,6 +22,8 @@ namespace fs = std::filesystem;
 
 HomeSettings prepare(HomeSettings settings) {
   settings.folder = fs::weakly_canonical(fs::absolute(settings.folder));
+  if (std::error_code unreadable; fs::exists(restoring_marker(settings.folder), unreadable))
+    refuse("{} is not wholly restored. Let `freshet restore` finish, or run it again.", settings.folder.string());
   if (settings.threads == 0) settings.threads = std::max(1U, std::thread::hardware_concurrency());
   // To restore the ledger into the home would fence the process that is using the state.
   if (settings.only_reads && !settings.state_url.empty() && !fs::exists(ledger_file(settings))) settings.dry_run = true;

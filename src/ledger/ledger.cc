@@ -1,7 +1,6 @@
 // Opening the ledger, and its definitions. runs.cc has the rest.
 #include "ledger/ledger.h"
 
-#include <pwd.h>
 #include <unistd.h>
 
 #include <array>
@@ -73,14 +72,6 @@ std::optional<Record> only(std::vector<Record> records) {
 }
 
 }  // namespace
-
-std::string current_user() {
-  static const std::string name = [] {
-    const passwd* user = getpwuid(geteuid());
-    return user ? std::string(user->pw_name) : std::to_string(geteuid());
-  }();
-  return name;
-}
 
 Ledger::Ledger(const fs::path& file, Mode mode) : database_(open_database(file, mode)), mode_(mode) {
   prepare_format(database_, file);

@@ -104,6 +104,8 @@ class Ledger {
   void add_balances(const Occasion& occasion, std::span<const Balance> balances);
   std::vector<Balance> balances(const RunId& run) const;
   std::vector<Measure> measures() const;
+  // By job, target and kind: in `failed`, how many balances have not passed since then.
+  std::vector<Measure> failed_balances(Timestamp since) const;
   // For an expectation or a check that is gone. A check has no job.
   void forget_measure(Balance::Kind kind, const std::string& job_name, const std::string& name);
   // The latest of each table.

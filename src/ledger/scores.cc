@@ -157,6 +157,14 @@ std::vector<Measure> Ledger::measures() const {
   return read_all(database_.query("SELECT * FROM measures"), read_measure);
 }
 
+std::vector<Measure> Ledger::failed_balances(Timestamp since) const {
+  const std::lock_guard lock(mutex_);
+  return read_all(database_.query("SELECT target, kind, job_name, '', '', count(*), sum(NOT passed), max(checked_at) "
+                                  "FROM balances WHERE checked_at >= ? GROUP BY 1, 2, 3",
+                                  to_micros(since)),
+                  read_measure);
+}
+
 void Ledger::forget_measure(Balance::Kind kind, const std::string& job_name, const std::string& name) {
   change("define", [&] {
     std::vector<std::string> targets;

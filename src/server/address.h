@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "base/error.h"
+
 namespace freshet::server {
 
 struct Address {
@@ -16,6 +18,11 @@ struct Address {
 
 // `HOST:PORT`, `[::1]:PORT`, or `:PORT` and `PORT` for loopback.
 std::optional<Address> parse_address(const std::string& text);
+
+// The address is taken, or is not this machine's.
+struct CannotListen : Error {
+  using Error::Error;
+};
 
 struct Security {
   std::filesystem::path certificate;  // Empty for no TLS.

@@ -53,14 +53,18 @@ size_t Link::persist(short event, Deadline deadline, const Call& call) {
 
 std::string Link::read(size_t bytes, Deadline deadline) {
   std::string text;
-  for (size_t have = 0; have < bytes;) {
-    const size_t wanted = std::min(bytes - have, kMostBytesAtOnce);
-    text.resize(have + wanted);
-    have += persist(POLLIN, deadline, [&]() -> ssize_t {
-      return tls_ ? SSL_read(tls_.get(), &text[have], static_cast<int>(wanted)) : recv(socket_, &text[have], wanted, 0);
-    });
-  }
+  while (text.size() < bytes) read_some(text, std::min(bytes - text.size(), kMostBytesAtOnce), deadline);
   return text;
+}
+
+void Link::read_some(std::string& text, size_t most_bytes, Deadline deadline) {
+  const size_t have = text.size();
+  text.resize(have + most_bytes);
+  const size_t count = persist(POLLIN, deadline, [&]() -> ssize_t {
+    return tls_ ? SSL_read(tls_.get(), &text[have], static_cast<int>(most_bytes))
+                : recv(socket_, &text[have], most_bytes, 0);
+  });
+  text.resize(have + count);
 }
 
 void Link::write(std::string_view bytes) {

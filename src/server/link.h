@@ -28,6 +28,8 @@ class Link {
 
   // Takes no more than that from the socket, so that nothing sent before TLS can count as sent under it.
   std::string read(size_t bytes, Deadline deadline);
+  // Waits for at least one byte, and adds what has come.
+  void read_some(std::string& text, size_t most_bytes, Deadline deadline);
   // Gives up on a client that takes nothing for a minute.
   void write(std::string_view bytes);
 

@@ -57,7 +57,7 @@ Listener::Listener(Address address, const Security& security, size_t most_connec
       getsockname(socket_, reinterpret_cast<sockaddr*>(&bound), &size) != 0) {
     const std::string cause = std::generic_category().message(errno);
     close(socket_);
-    refuse("Cannot listen at {}: {}.", address_.text(), cause);
+    throw CannotListen(ErrorKind::user, std::format("Cannot listen at {}: {}.", address_.text(), cause));
   }
   address_.port = ntohs(bound.sin6_port);
   acceptor_ = std::jthread([this](const std::stop_token& stop) { accept_until(stop); });

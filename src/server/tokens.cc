@@ -135,6 +135,15 @@ std::optional<Credential> Tokens::find(const std::string& name) const {
   }
 }
 
+std::optional<Credential> Tokens::bearer_of(std::string_view token) const {
+  const std::string digest = sha256(token);
+  if (administrator_ && are_same_secret(administrator_->digest, digest)) return administrator_;
+  for (Credential& credential : list()) {
+    if (are_same_secret(credential.digest, digest)) return std::move(credential);
+  }
+  return std::nullopt;
+}
+
 bool Tokens::still_holds(const Credential& credential) const {
   const std::optional<Credential> current = find(credential.name);
   return current && current->digest == credential.digest;

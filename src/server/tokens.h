@@ -24,6 +24,9 @@ struct Credential {
   std::string stored_key;
   std::string server_key;
 
+  // As the audit names it.
+  std::string user() const { return "token " + name; }
+
   static Credential of(std::string name, bool is_read_only, std::string_view token);
 };
 
@@ -42,6 +45,7 @@ class Tokens {
   std::vector<Credential> list() const;
 
   std::optional<Credential> find(const std::string& name) const;
+  std::optional<Credential> bearer_of(std::string_view token) const;
   // False once it has been revoked.
   bool still_holds(const Credential& credential) const;
 

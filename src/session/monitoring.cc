@@ -34,24 +34,35 @@ std::string progress_of(const jobs::Home& home, const RunId& run) {
                      progress->failed_attempts > 0 ? ", " + count_of(progress->failed_attempts, "lost attempt") : "");
 }
 
+JobStatus status_among(const jobs::Home& home, const ledger::JobRecord& job,
+                       std::span<const ledger::RunRecord> open_runs) {
+  const bool has_open_run = std::ranges::contains(open_runs, job.id, &ledger::RunRecord::job);
+  const auto run = std::ranges::find(open_runs, job.name, &ledger::RunRecord::job_name);
+  const std::string cluster = jobs::cluster_named_in(definition_of(job).options);
+  return {job,
+          state_of(home, job, has_open_run),
+          home.ledger.totals(job.id),
+          lag_of(job),
+          home.ledger.find(ledger::ObjectKind::cluster, cluster) ? cluster : std::string(jobs::kDefaultCluster),
+          run == open_runs.end() ? "" : progress_of(home, run->id)};
+}
+
 }  // namespace
+
+JobStatus status_of(const jobs::Home& home, const ledger::JobRecord& job) {
+  return status_among(home, job, home.ledger.open_runs());
+}
 
 std::vector<JobStatus> job_statuses(const jobs::Home& home) {
   const std::vector<ledger::RunRecord> open_runs = home.ledger.open_runs();
   std::vector<JobStatus> statuses;
-  for (const ledger::JobRecord& job : home.ledger.jobs()) {
-    const bool has_open_run = std::ranges::contains(open_runs, job.id, &ledger::RunRecord::job);
-    const auto run = std::ranges::find(open_runs, job.name, &ledger::RunRecord::job_name);
-    const std::string cluster = jobs::cluster_named_in(definition_of(job).options);
-    statuses.push_back(
-        {job, state_of(home, job, has_open_run), home.ledger.totals(job.id), lag_of(job),
-         home.ledger.find(ledger::ObjectKind::cluster, cluster) ? cluster : std::string(jobs::kDefaultCluster),
-         run == open_runs.end() ? "" : progress_of(home, run->id)});
-  }
+  for (const ledger::JobRecord& job : home.ledger.jobs()) statuses.push_back(status_among(home, job, open_runs));
   return statuses;
 }
 
-Listing monitoring_jobs(jobs::Home& home) {
+Listing monitoring_jobs(jobs::Home& home) { return list_statuses(job_statuses(home)); }
+
+Listing list_statuses(std::span<const JobStatus> statuses) {
   Listing listing{{"job_name"},
                   {"state"},
                   {"last_commit_at", Type::timestamp},
@@ -71,7 +82,7 @@ Listing monitoring_jobs(jobs::Home& home) {
   listing.add_column({"retained_log_bytes", Type::int64});
   listing.add_column({"cluster"});
   listing.add_column({"progress"});
-  for (const auto& [job, state, totals, lag, cluster, progress] : job_statuses(home)) {
+  for (const auto& [job, state, totals, lag, cluster, progress] : statuses) {
     const ledger::Counts& counts = totals.counts;
     std::vector<engine::Datum> row{job.name,
                                    state,

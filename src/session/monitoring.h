@@ -21,10 +21,12 @@ struct JobStatus {
   std::string progress;  // Of an open run on Spark: `load: 12 of 40 tasks, 1 lost attempt`.
 };
 
+JobStatus status_of(const jobs::Home& home, const ledger::JobRecord& job);
 // Oldest job first.
 std::vector<JobStatus> job_statuses(const jobs::Home& home);
 
-// `system.monitoring.jobs`
+// As `system.monitoring.jobs` has them.
+Listing list_statuses(std::span<const JobStatus> statuses);
 Listing monitoring_jobs(jobs::Home& home);
 
 }  // namespace freshet::session

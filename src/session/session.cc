@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "jobs/transform/tables.h"
+#include "ledger/acting_user.h"
 #include "session/restriction.h"
 #include "session/statements.h"
 #include "session/tables.h"
@@ -81,6 +82,7 @@ bool bind_catalogs(jobs::Home& home, sql::Statement& statement) {
 }
 
 Outcome Session::execute(const sql::Statement& written, const Context& context) {
+  const ledger::ActingUser author(context.user);
   sql::Statement statement = written;
   bool named_sqlake_catalog = false;
   Call call{home_, context, statement.location, statement.text, settings_};

@@ -24,6 +24,7 @@ struct Context {
   bool may_run_jobs = false;     // VERIFY may have a job catch up with a source that keeps changing.
   bool outlines_tables = false;  // DESCRIBE is for people: it gives each nested field a row.
   bool is_restricted = false;    // As session/restriction.h says.
+  std::string user;              // For the audit, if it is not the user of the process.
 };
 
 // What SET changes.

@@ -23,6 +23,7 @@ pytest_plugins = [
     "support.clusters",
     "support.twins",
     "support.sql_clients",
+    "support.http_api",
 ]
 
 # For the libraries that tests use in this process.

@@ -6,29 +6,11 @@ import stat
 import psycopg
 import pytest
 from support.kafka import make_certificate
-from support.sql_clients import SqlPort
+from support.sql_clients import CHANGES, SqlPort
 
 PIPELINE = """
     CREATE S3 CONNECTION s AWS_ACCESS_KEY_ID = 'key' AWS_SECRET_ACCESS_KEY = 'hunter2';
     CREATE JOB j AS COPY FROM FILES LOCATION = 'in/' INTO db.t;"""
-CHANGES = [
-    "CREATE TABLE db.u ()",
-    "CREATE TABLE db.u AS FROM db.t",
-    "CREATE JOB k AS COPY FROM FILES LOCATION = '/etc/' INTO db.u",
-    "CREATE COMPUTE CLUSTER c",
-    "ALTER JOB j PAUSE",
-    "ALTER TABLE db.t ADD COLUMN x int",
-    "DROP JOB j",
-    "DROP CONNECTION s",
-    "INSERT INTO db.t VALUES (2)",
-    "DELETE FROM db.t",
-    "OPTIMIZE db.t",
-    "VACUUM db.t",
-    "VERIFY JOB j",
-    "REPLAY JOB j",
-    "EXPLAIN JOB j",
-    "COMMENT ON TABLE db.t IS 'x'",
-]
 
 
 def new_token(freshet, *words):
@@ -133,4 +115,4 @@ def test_what_cannot_be_served_safely_is_refused_at_the_start(freshet):
         (":0 --tls-cert one.crt --tls-key other.key", 1, "private key"),
         ("127.0.0.1:99999", 2, "--postgres takes an address"),
     ):
-        assert cause in freshet("serve", "--postgres", *flags.split(), status=status).stderr
+        assert cause in freshet("serve", "--http", "off", "--postgres", *flags.split(), status=status).stderr

@@ -45,13 +45,14 @@ HomeSettings serving_settings(HomeSettings whole) {
   return whole;
 }
 
-void serve(Home& home, const std::stop_token& asked_to_stop) {
+void serve(Home& home, const std::stop_token& asked_to_stop, const std::function<void()>& on_start) {
   const FileLock only_server(server_lock(home), [&] {
     // A process that only looks holds the lock for an instant.
     std::this_thread::sleep_for(kLockPoll);
     if (server_of(home)) refuse("Another process is serving {} already.", home.settings.folder.string());
   });
   std::ofstream(server_lock(home)) << random_uuid();
+  on_start();
   log_info(std::format("Serving {}.", home.settings.folder.string()));
   std::stop_source stopper;
   const std::stop_token stop = stopper.get_token();

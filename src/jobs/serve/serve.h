@@ -1,6 +1,7 @@
 // Runs a home's jobs and upkeep continuously. docs/serve.md says what runs when.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -13,7 +14,8 @@ namespace freshet::jobs {
 HomeSettings serving_settings(HomeSettings whole);
 
 // Returns once a stop is requested and the runs under way have ended. Refuses a home that another process serves.
-void serve(Home& home, const std::stop_token& stop);
+// Otherwise it first calls `on_start`.
+void serve(Home& home, const std::stop_token& stop, const std::function<void()>& on_start);
 
 // An id that is new for each server. Nothing if no process serves the home.
 std::optional<std::string> server_of(const Home& home);

@@ -13,7 +13,6 @@ namespace {
 constexpr size_t kMostSessions = 100;
 // With those that are signing in, or only cancel.
 constexpr size_t kMostConnections = 300;
-constexpr size_t kQueriesAtOnce = 4;
 constexpr std::chrono::seconds kSignInPatience{10};
 constexpr size_t kCancelKeyBytes = 8;
 
@@ -27,8 +26,8 @@ constexpr uint32_t kVersion = 3 << 16;
 
 class PostgresServer::State {
  public:
-  State(jobs::Home& home, const Tokens& tokens, const Address& address, const Security& security)
-      : shared_{home, tokens, postgres::Catalog(home), postgres::Gate(kQueriesAtOnce)},
+  State(const Backend& backend, const Address& address, const Security& security)
+      : shared_{backend.home, backend.tokens, postgres::Catalog(backend.home), backend.queries},
         tls_(load_tls(security)),
         allows_plain_text_(security.allows_plain_text),
         listener_(address, security, kMostConnections,
@@ -141,8 +140,8 @@ class PostgresServer::State {
   Listener listener_;                                     // Last, so that its threads end first.
 };
 
-PostgresServer::PostgresServer(jobs::Home& home, const Tokens& tokens, const Address& address, const Security& security)
-    : state_(std::make_unique<State>(home, tokens, address, security)) {}
+PostgresServer::PostgresServer(const Backend& backend, const Address& address, const Security& security)
+    : state_(std::make_unique<State>(backend, address, security)) {}
 
 PostgresServer::~PostgresServer() = default;
 

@@ -3,16 +3,14 @@
 
 #include <memory>
 
-#include "jobs/home.h"
 #include "server/address.h"
-#include "server/tokens.h"
+#include "server/backend.h"
 
 namespace freshet::server {
 
 class PostgresServer {
  public:
-  // The home and the tokens must outlive it.
-  PostgresServer(jobs::Home& home, const Tokens& tokens, const Address& address, const Security& security);
+  PostgresServer(const Backend& backend, const Address& address, const Security& security);
   ~PostgresServer();
 
  private:

@@ -216,7 +216,8 @@ session::Outcome Workbench::carry_out(Portal& portal, const sql::Statement& stat
     return session_.execute(statement, {.folder = std::filesystem::current_path(),
                                         .later = portal.later,
                                         .stop = portal.stop.get_token(),
-                                        .is_restricted = credential_.is_read_only});
+                                        .is_restricted = credential_.is_read_only,
+                                        .user = credential_.user()});
   };
   // Other statements may wait long for the jobs, and take turns anyway.
   return session::only_reads(statement) ? at_gate(shared_.queries, portal.stop.get_token(), execute) : execute();

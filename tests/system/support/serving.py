@@ -31,7 +31,12 @@ class Server:
         """What the latest process has written to standard error."""
         return self.log_file.read_text()
 
-    def start(self, *flags: str, env: dict[str, str] | None = None) -> subprocess.Popen[bytes]:
+    def start(
+        self, *flags: str, env: dict[str, str] | None = None, listens_by_default: bool = False
+    ) -> subprocess.Popen[bytes]:
+        """It listens at free ports, unless it is told otherwise."""
+        if not listens_by_default:
+            flags = ("--http", ":0", "--postgres", ":0", *flags)
         with self.log_file.open("w") as log:
             self.process = self.freshet.start("serve", *flags, env=env, stdout=subprocess.DEVNULL, stderr=log)
         eventually(lambda: "Serving" in self.log)

@@ -18,6 +18,25 @@ from support.serving import Server
 HOST = "127.0.0.1"
 TOKEN = "the-admins-token"
 CLIENTS = PROJECT / ".deps" / "clients"
+# What a read-only token must not do, in a home with the connection s, the job j and the table db.t.
+CHANGES = [
+    "CREATE TABLE db.u ()",
+    "CREATE TABLE db.u AS FROM db.t",
+    "CREATE JOB k AS COPY FROM FILES LOCATION = '/etc/' INTO db.u",
+    "CREATE COMPUTE CLUSTER c",
+    "ALTER JOB j PAUSE",
+    "ALTER TABLE db.t ADD COLUMN x int",
+    "DROP JOB j",
+    "DROP CONNECTION s",
+    "INSERT INTO db.t VALUES (2)",
+    "DELETE FROM db.t",
+    "OPTIMIZE db.t",
+    "VACUUM db.t",
+    "VERIFY JOB j",
+    "REPLAY JOB j",
+    "EXPLAIN JOB j",
+    "COMMENT ON TABLE db.t IS 'x'",
+]
 
 
 class SqlPort:
