@@ -1,20 +1,25 @@
-"""Queries `freshet serve` by PostgreSQL's protocol: from one client while it is idle, and from many while it loads.
+"""Queries `freshet serve` by PostgreSQL's protocol and by HTTP: from one client while idle, and many while it loads.
 
 Fails if a request does, or if an answer is wrong. A missed target is only reported.
 """
 
 import argparse
 import itertools
+import json
 import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
+from support.http_api import Api
 from support.program import Freshet
 from support.serving import Server
-from support.sql_clients import SqlPort
+from support.sql_clients import TOKEN, SqlPort
 
 from bench.contenders import BENCH
 from bench.orders import add_size_arguments, write_orders
@@ -35,26 +40,53 @@ QUERIES = [
 IDLE_QUERIES = 200
 
 
-def idle_seconds(port: SqlPort) -> list[float]:
-    times = []
+Ask = Callable[[str], list[Any]]
+Connect = Callable[[SqlPort], AbstractContextManager[Ask]]
+
+
+@contextmanager
+def by_postgres(port: SqlPort) -> Iterator[Ask]:
     with port.connect() as connection:
+        yield lambda query: connection.execute(query).fetchall()
+
+
+@contextmanager
+def by_http(port: SqlPort) -> Iterator[Ask]:
+    def ask(query: str) -> list[Any]:
+        headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/sql"}
+        connection.request("POST", "/api/v1/statements", query, headers)
+        outcome = json.load(connection.getresponse())
+        if outcome["error"]:
+            raise RuntimeError(outcome["error"])
+        return list(outcome["results"][0]["rows"])
+
+    with closing(Api(port.server).connection()) as connection:
+        yield ask
+
+
+WAYS: dict[str, Connect] = {"PostgreSQL's protocol": by_postgres, "HTTP": by_http}
+
+
+def idle_milliseconds(client: AbstractContextManager[Ask]) -> float:
+    times = []
+    with client as ask:
         for _ in range(IDLE_QUERIES):
             start = time.perf_counter()
-            [_] = connection.execute(SMALL_QUERY).fetchall()
+            [_] = ask(SMALL_QUERY)
             times.append(time.perf_counter() - start)
-    return times
+    return statistics.median(times) * 1000
 
 
-def query_until(port: SqlPort, first: int, end: float, rows_per_file: int) -> list[float]:
+def query_until(client: AbstractContextManager[Ask], first: int, end: float, rows_per_file: int) -> list[float]:
     """A count must never fall, or show a part of a file."""
     times = []
     count = 0
-    with port.connect() as connection:
+    with client as ask:
         for query in itertools.islice(itertools.cycle(QUERIES), first, None):
             start = time.monotonic()
             if start > end:
                 break
-            rows = connection.execute(query).fetchall()
+            rows = ask(query)
             times.append(time.monotonic() - start)
             if query == COUNT:
                 if rows[0][0] < count or rows[0][0] % rows_per_file:
@@ -69,11 +101,14 @@ def benchmark(port: SqlPort, files: list[Path], arguments: argparse.Namespace) -
     next(arrivals).symlink_to(files[0])
     states = "SELECT customer.address.state, count(*) AS orders FROM shop.orders GROUP BY 1"
     freshet.run(f"{JOB} CREATE TABLE shop.states AS {states};")
-    idle = statistics.median(idle_seconds(port)) * 1000
+    idle = {way: idle_milliseconds(connect(port)) for way, connect in WAYS.items()}
 
     end = time.monotonic() + arguments.seconds
     with ThreadPoolExecutor(arguments.clients) as pool:
-        clients = [pool.submit(query_until, port, first, end, rows_per_file) for first in range(arguments.clients)]
+        clients = [
+            pool.submit(query_until, connect(port), first, end, rows_per_file)
+            for first, connect in zip(range(arguments.clients), itertools.cycle(WAYS.values()))
+        ]
         for file in itertools.islice(itertools.cycle(files), arguments.seconds):
             next(arrivals).symlink_to(file)
             time.sleep(1)
@@ -89,7 +124,7 @@ def benchmark(port: SqlPort, files: list[Path], arguments: argparse.Namespace) -
     print(f"They took {statistics.median(times):.2f} s at the median, and {times[-1]:.2f} s at most.")
     print(f"Meanwhile {loaded_meanwhile:,} of {arguments.seconds * rows_per_file:,} new orders were loaded.")
     print_figures(
-        ("A small query on an idle server", f"{idle:.1f} ms", "under 20 ms", idle < 20),
+        *((f"A small idle query by {way}", f"{ms:.1f} ms", "under 20 ms", ms < 20) for way, ms in idle.items()),
         ("Peak memory", f"{peak:.0f} MB", f"within {arguments.limit_mb} MB", peak <= arguments.limit_mb),
     )
 

@@ -23,7 +23,11 @@ def test_a_script_creates_a_job_and_queries_its_table(api):
     api.freshet.write("in/a.json", '{"id": 1, "tags": ["a"]}')
     script = "CREATE JOB j AS COPY FROM FILES LOCATION = 'in/' INTO ${db}.t;\n  SHOW JOBS"
     created, shown = api.execute(script, {"variables": {"db": "shop"}}).json["results"]
-    assert (created["message"], created["changed"], "rows" in created) == ("Created job j.", True, False)
+    assert (created["message"], created["changed"], "rows" in created) == (
+        "Created job j and table lake.shop.t.",
+        True,
+        False,
+    )
     assert (shown["line"], shown["column"], shown["rows"][0][0]) == (2, 3, "j")
     eventually(lambda: api.rows("SELECT count(*) FROM shop.t"), [[1]])
     assert api.rows("SELECT id, tags FROM shop.t") == [[1, ["a"]]]

@@ -123,8 +123,11 @@ void get_lineage(const Call& call) {
 }
 
 void get_tables(const Call& call) {
-  answer_with_page(call, "tables", "SELECT * FROM system.information_schema.tables ORDER BY 1, 2, 3",
-                   page_of(call, kLargestPage));
+  answer_with_page(
+      call, "tables",
+      "SELECT * FROM system.information_schema.tables UNION ALL BY NAME "
+      "SELECT * EXCLUDE (definition), true AS is_view FROM system.information_schema.views ORDER BY 1, 2, 3",
+      page_of(call, kLargestPage));
 }
 
 }  // namespace freshet::server::api
