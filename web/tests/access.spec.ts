@@ -53,7 +53,7 @@ test("works by keyboard alone", async ({ page, freshet }) => {
 
   await expect(page.getByLabel("Token")).toBeFocused();
   await page.keyboard.type(`${adminToken}\n`);
-  await expect(page.getByRole("group", { name: "orders" }).or(page.getByText("orders/"))).toBeVisible();
+  await expect(page.getByText("orders/")).toBeVisible();
   await tabTo(/^Skip to content$/);
   await page.keyboard.press("Enter");
   await tabTo(/Local files/);

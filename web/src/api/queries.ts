@@ -46,8 +46,24 @@ export function useJobs(): UseQueryResult<{ jobs: Job[] }> {
   return useResource("jobs", {}, { refetchInterval: pace.live });
 }
 
-export function useTables(): UseQueryResult<{ tables: TableEntry[]; has_more: boolean }> {
-  return useResource("tables", {}, { refetchInterval: pace.slow });
+export interface TableListing {
+  tables: TableEntry[];
+  has_more: boolean;
+}
+
+/** The tables of every catalog, and the materialized views, which the server lists apart. */
+export function useTables(): UseQueryResult<TableListing> {
+  const client = useClient();
+  const viewsSql = "SELECT catalog, schema, name, comment, true AS is_view FROM system.information_schema.views";
+  async function read(signal: AbortSignal): Promise<TableListing> {
+    const [{ tables, has_more }, views] = await Promise.all([
+      client.get<TableListing>("tables", {}, signal),
+      client.select<TableEntry>(viewsSql, signal),
+    ]);
+    const order = ({ catalog, schema, name }: TableEntry): string => `${catalog} ${schema} ${name}`;
+    return { tables: [...tables, ...views].sort((a, b) => order(a).localeCompare(order(b))), has_more };
+  }
+  return useRead(["tables"], read, { refetchInterval: pace.slow });
 }
 
 export function useTableHealth(): UseQueryResult<TableHealth[]> {
@@ -66,12 +82,13 @@ export interface OpenRejects {
 /** The rejects that still need attention, by job. They are counted from the runs, which are far fewer. */
 export function useOpenRejects(): UseQueryResult<OpenRejects[]> {
   const client = useClient();
-  const rejectedSoFar = useJobs().data?.jobs.map((job) => job.rows_rejected);
+  // A job's first reject shows at once. The query reads all runs, so further ones wait for its next turn.
+  const haveRejected = useJobs().data?.jobs.map((job) => job.rows_rejected > 0);
   const sql = `SELECT job_name, sum(rows_rejected)::bigint AS records FROM system.audit.runs
     WHERE status = 'committed' AND retried_by IS NULL AND rows_rejected > 0 GROUP BY 1 ORDER BY 2 DESC, 1`;
-  return useRead(["open rejects", rejectedSoFar], (signal) => client.select<OpenRejects>(sql, signal), {
-    refetchInterval: pace.slow,
-    enabled: rejectedSoFar !== undefined,
+  return useRead(["open rejects", haveRejected], (signal) => client.select<OpenRejects>(sql, signal), {
+    refetchInterval: 2 * pace.steady,
+    enabled: haveRejected !== undefined,
     keepsPrevious: true,
   });
 }

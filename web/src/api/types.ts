@@ -128,6 +128,7 @@ export interface RunDetails {
   balances: Balance[];
   tasks: Task[];
   errors: RunError[];
+  has_more: boolean;
 }
 
 export interface Reject {
@@ -153,15 +154,19 @@ export interface TableEntry {
   name: string;
   is_view: boolean;
   comment: string | null;
-  partitioned_by: string | null;
-  primary_key: string | null;
+  partitioned_by?: string | null;
   /** Set for a table of a database that was crawled, which cannot be queried. */
-  crawled_at: string | null;
+  crawled_at?: string | null;
 }
 
 export interface NamedType {
   name: string;
   type: string;
+}
+
+export interface TableColumn extends NamedType {
+  /** Its partitioning, comment and the like, in words. */
+  notes: string;
 }
 
 export interface Snapshot {
@@ -184,7 +189,7 @@ export interface TableDetails {
   name: string;
   format: "iceberg" | "hudi" | "view";
   location: string | null;
-  columns: NamedType[];
+  columns: TableColumn[];
   snapshots: Snapshot[];
   file_count: number | null;
   total_bytes: number | null;

@@ -53,7 +53,8 @@ export function completionSource(currentCatalog: () => Catalog): CompletionSourc
     );
     const options: Completion[] = suggestNames(qualifier, catalog.tables, mentions).map((name) => ({
       ...name,
-      boost: 1,
+      // System columns come after the table's own.
+      boost: name.label.startsWith("$") ? 0 : 1,
     }));
 
     if (qualifier.length === 0) {

@@ -3,7 +3,7 @@
 const gap = String.raw`(?:\s|--.*\n|/\*(?:[^*]|\*(?!/))*\*/)*`;
 
 function writtenValueOf(names: string): RegExp {
-  return new RegExp(String.raw`\b(?:${names})"?${gap}=${gap}['(]`, "i");
+  return new RegExp(String.raw`\b(?:${names})"?${gap}=${gap}(?:['($]|e')`, "i");
 }
 
 /** The options that docs/options.md marks as never shown, and Spark's settings, which may hold keys. */

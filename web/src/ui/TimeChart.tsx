@@ -63,6 +63,12 @@ function formatTicks(ticks: number[], step: number): string[] {
   return ticks.map((tick) => (tick % 86_400 === 0 ? timeAt(tick).slice(5, 10) : timeAt(tick).slice(from, to)));
 }
 
+/** Else the first and the last bar would be cut in half. */
+function withRoomForBars(plot: uPlot, min: number, max: number): uPlot.Range.MinMax {
+  const halfBar = (max - min) / (plot.data[0].length - 1) / 2;
+  return [min - halfBar, max + halfBar];
+}
+
 function plotOptions(style: ChartStyle, width: number): uPlot.Options {
   const isBars = style.shape === "stacked bars";
   const axis: uPlot.Axis = {
@@ -88,7 +94,10 @@ function plotOptions(style: ChartStyle, width: number): uPlot.Options {
     padding: [10, 24, 0, 0],
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
     cursor: { y: false, points: { show: false }, drag: { x: false } },
-    scales: { y: { range: (_plot, min, max) => style.range(min, max) } },
+    scales: {
+      x: { range: isBars ? withRoomForBars : undefined },
+      y: { range: (_plot, min, max) => style.range(min, max) },
+    },
     series: [
       { label: "UTC", value: (_plot, time: number | null) => (time === null ? absent : timeAt(time)) },
       ...series,

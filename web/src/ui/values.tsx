@@ -1,7 +1,7 @@
 // Small pieces that show one value.
 import { useEffect, useState, type ReactNode } from "react";
 import type { StatementResult } from "../api/types.ts";
-import { absent, epochSeconds, formatDuration, formatScore, formatTime } from "../format.ts";
+import { absent, epochSeconds, formatDuration, formatScore, formatTime, lastSegment } from "../format.ts";
 import { scoreTone, type Tone } from "../health.ts";
 import { links } from "../routes.ts";
 import { isTableName } from "../sql/quoting.ts";
@@ -32,12 +32,17 @@ export function Ago({ time }: { time: string | null | undefined }): ReactNode {
 }
 
 /** Text that may be long, such as a path. It is cut at the start, since its end says most. */
-export function Tail({ text }: { text: string }): ReactNode {
+export function Tail({ text, title = text }: { text: string; title?: string }): ReactNode {
   return (
-    <span className="tail" title={text}>
+    <span className="tail" title={title}>
       <bdi>{text}</bdi>
     </span>
   );
+}
+
+/** A record's place, without the folders that lead to its file. */
+export function Position({ text }: { text: string }): ReactNode {
+  return <Tail text={lastSegment(text)} title={text} />;
 }
 
 /** A source or target, with a link if it has a page. */

@@ -2,14 +2,16 @@ import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { useClient } from "../../api/context.ts";
 import { objectsOf } from "../../api/client.ts";
-import { capitalised } from "../../format.ts";
+import { capitalised, countOf } from "../../format.ts";
 import type { Tone } from "../../health.ts";
 import { Callout, Loaded, Waiting } from "../../ui/feedback.tsx";
+import { Badge } from "../../ui/values.tsx";
 import { openInWorksheet } from "../worksheet/sheets.ts";
 
 interface Finding {
   finding: string;
   location: string | null;
+  rows: number | null;
   detail: string | null;
   repair: string | null;
 }
@@ -20,7 +22,7 @@ function toneOf(finding: string): Tone {
   return ["rewritten", "pending", "undone", "replaced", "foreign"].includes(finding) ? "neutral" : "warn";
 }
 
-function FindingCallout({ finding, location, detail, repair }: Finding): ReactNode {
+function FindingCallout({ finding, location, rows, detail, repair }: Finding): ReactNode {
   const action = repair && (
     <button className="button" title={repair} onClick={() => openInWorksheet("Repair", `${repair}\n`)}>
       Open the repair
@@ -28,7 +30,7 @@ function FindingCallout({ finding, location, detail, repair }: Finding): ReactNo
   );
   return (
     <Callout tone={toneOf(finding)} title={capitalised(finding) + (location ? `: ${location}` : "")} action={action}>
-      {detail}
+      {detail} {rows !== null && rows > 0 && toneOf(finding) !== "good" && <Badge label={countOf(rows, "row")} />}
     </Callout>
   );
 }

@@ -3,6 +3,7 @@ import { ArrowRight, Pause, Play, SearchX, ShieldCheck } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { isNotFound } from "../../api/client.ts";
 import { useCanChange, useClient } from "../../api/context.ts";
+import { useLineage } from "../../api/lineage.ts";
 import { pace, useOpenRejects, useResource } from "../../api/queries.ts";
 import type { Job } from "../../api/types.ts";
 import { SqlText } from "../../editor/SqlText.tsx";
@@ -15,8 +16,9 @@ import { Callout, Empty, Loaded } from "../../ui/feedback.tsx";
 import { Page, Stat, Stats } from "../../ui/layout.tsx";
 import { Tabs } from "../../ui/Tabs.tsx";
 import { toast } from "../../ui/Toasts.tsx";
-import { Ago, Badge, Dataset, messagesOf } from "../../ui/values.tsx";
+import { Ago, Badge, messagesOf } from "../../ui/values.tsx";
 import { EditJobButton } from "./EditJobButton.tsx";
+import { Ends } from "./Ends.tsx";
 import { Expectations } from "./Expectations.tsx";
 import { Findings } from "./Findings.tsx";
 import { RunDrawer } from "./RunDrawer.tsx";
@@ -56,6 +58,17 @@ function Actions({ job }: { job: Job }): ReactNode {
           <Findings statement={`VERIFY JOB ${quoteName(job.job_name)}`} activity="Reading source and target again…" />
         </Dialog>
       )}
+    </>
+  );
+}
+
+function Flow({ job }: { job: Job }): ReactNode {
+  const lineage = useLineage([job]).data;
+  return (
+    <>
+      <Ends job={job} end="source" lineage={lineage} most={2} />
+      <ArrowRight aria-label="to" />
+      <Ends job={job} end="target" lineage={lineage} most={2} />
     </>
   );
 }
@@ -126,13 +139,7 @@ export function JobPage({ name, openRun }: { name: string; openRun: string | und
       parent={parent}
       badges={job && <Badge {...healthOf(job)} />}
       actions={job && canChange && <Actions job={job} />}
-      summary={
-        job && (
-          <>
-            <Dataset name={job.source} /> <ArrowRight aria-label="to" /> <Dataset name={job.target} />
-          </>
-        )
-      }
+      summary={job && <Flow job={job} />}
     >
       <Loaded query={query}>
         {(job) => (

@@ -1,5 +1,6 @@
 import { SearchX } from "lucide-react";
 import { useState, type ReactNode } from "react";
+import { useLineage } from "../../api/lineage.ts";
 import { useJobs, useOpenRejects } from "../../api/queries.ts";
 import type { Job } from "../../api/types.ts";
 import { countOf, formatCount } from "../../format.ts";
@@ -9,11 +10,13 @@ import { matchesSearch, SearchBox } from "../../ui/controls.tsx";
 import { DataTable } from "../../ui/DataTable.tsx";
 import { Empty, Loaded } from "../../ui/feedback.tsx";
 import { Card, Page } from "../../ui/layout.tsx";
-import { Ago, Badge, Dataset, Tail } from "../../ui/values.tsx";
+import { Ago, Badge, Tail } from "../../ui/values.tsx";
+import { Ends } from "./Ends.tsx";
 import { NewJobButton, NoJobs } from "./NoJobs.tsx";
 
 function JobList({ jobs }: { jobs: readonly Job[] }): ReactNode {
   const [search, setSearch] = useState("");
+  const lineage = useLineage(jobs).data;
   const rejects = new Map(useOpenRejects().data?.map(({ job_name, records }) => [job_name, records]));
   return (
     <Card
@@ -22,11 +25,11 @@ function JobList({ jobs }: { jobs: readonly Job[] }): ReactNode {
     >
       <DataTable
         label="Jobs"
-        rows={jobs.filter((job) => matchesSearch(search, job.job_name, job.source, job.target, healthOf(job).label))}
+        rows={jobs.filter((job) => matchesSearch(search, job.job_name, job.target, healthOf(job).label))}
         rowKey={(job) => job.job_name}
         empty={
           <Empty icon={SearchX} title="No job matches">
-            The filter looks at names, states, sources and targets.
+            The filter looks at names, states and targets.
           </Empty>
         }
         columns={[
@@ -40,8 +43,12 @@ function JobList({ jobs }: { jobs: readonly Job[] }): ReactNode {
             ),
           },
           { title: "State", sortBy: (job) => healthOf(job).label, cell: (job) => <Badge {...healthOf(job)} /> },
-          { title: "Source", sortBy: (job) => job.source, cell: (job) => <Dataset name={job.source} /> },
-          { title: "Target", sortBy: (job) => job.target, cell: (job) => <Dataset name={job.target} /> },
+          { title: "Source", cell: (job) => <Ends job={job} end="source" lineage={lineage} most={1} /> },
+          {
+            title: "Target",
+            sortBy: (job) => job.target,
+            cell: (job) => <Ends job={job} end="target" lineage={lineage} most={1} />,
+          },
           { title: "Lag", kind: "number", sortBy: (job) => job.lag_seconds, cell: lagText },
           {
             title: "Rows written",

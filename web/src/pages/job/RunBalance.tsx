@@ -38,7 +38,11 @@ export function BalanceSummary({ run, passed }: { run: Run; passed: boolean | un
 }
 
 export function BalanceEquation({ run, balance }: { run: Run; balance: Balance }): ReactNode {
-  const origin = balance.checked === run.rows_read ? "read" : "to account for";
+  const origins = [
+    ["read", run.rows_read],
+    ["produced", run.rows_produced],
+  ] as const;
+  const [origin = "to account for"] = origins.find(([, rows]) => rows === balance.checked) ?? [];
   return (
     <div className="card-body balance-equation">
       <p>

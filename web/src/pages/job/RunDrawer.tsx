@@ -10,7 +10,7 @@ import { DataTable } from "../../ui/DataTable.tsx";
 import { Dialog } from "../../ui/Dialog.tsx";
 import { Callout, Loaded } from "../../ui/feedback.tsx";
 import { Card, Facts } from "../../ui/layout.tsx";
-import { Badge, Dataset, Tail } from "../../ui/values.tsx";
+import { Badge, Dataset, Position, Tail } from "../../ui/values.tsx";
 import { openInWorksheet } from "../worksheet/sheets.ts";
 import { Findings } from "./Findings.tsx";
 import { kindText, secondsTaken, statusBadge } from "./run-status.ts";
@@ -78,7 +78,7 @@ function Remedies({ run }: { run: Run }): ReactNode {
   );
 }
 
-function Details({ run, balances, tasks, errors }: RunDetails): ReactNode {
+function Details({ run, balances, tasks, errors, has_more }: RunDetails): ReactNode {
   const rowBalance = balances.find(({ kind }) => kind === "rows");
   return (
     <>
@@ -138,13 +138,14 @@ function Details({ run, balances, tasks, errors }: RunDetails): ReactNode {
             rows={errors}
             columns={[
               { title: "Kind", cell: ({ kind }) => capitalised(kind) },
-              { title: "Subject", cell: ({ subject }) => subject && <Tail text={subject} /> },
+              { title: "Subject", cell: ({ subject }) => subject && <Position text={subject} /> },
               { title: "Message", kind: "prose", cell: ({ message }) => message },
               { title: "Records", kind: "number", cell: ({ records }) => formatCount(records) },
             ]}
           />
         </Card>
       )}
+      {has_more && <p className="muted">Long lists are cut short here. The tables of system.audit have every row.</p>}
     </>
   );
 }

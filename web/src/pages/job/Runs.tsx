@@ -6,15 +6,24 @@ import { capitalised, formatCount, formatDuration, formatTime } from "../../form
 import { links } from "../../routes.ts";
 import { quoteText } from "../../sql/quoting.ts";
 import { Pager } from "../../ui/controls.tsx";
-import { DataTable } from "../../ui/DataTable.tsx";
+import { DataTable, type Column } from "../../ui/DataTable.tsx";
 import { Empty, Loaded } from "../../ui/feedback.tsx";
 import { Select } from "../../ui/fields.tsx";
-import { Badge } from "../../ui/values.tsx";
+import { Badge, Dataset } from "../../ui/values.tsx";
 import { kindText, secondsTaken, statusBadge } from "./run-status.ts";
 import { BalanceSummary } from "./RunBalance.tsx";
 
 const pageSize = 20;
 const statusOptions = [["", "Any status"] as const, ...runStatuses.map((name) => [name, capitalised(name)] as const)];
+
+/** What a transformation's query gave, which is what a join or an aggregate must account for. */
+const producedColumn: Column<Run> = {
+  title: "Produced",
+  kind: "number",
+  cell: (run) => formatCount(run.rows_produced),
+};
+
+const targetColumn: Column<Run> = { title: "Target", cell: (run) => <Dataset name={run.target} /> };
 
 function useVerdicts(runs: readonly Run[]): Map<string, boolean> {
   const ended = runs.filter(({ status }) => status !== "running").map(({ run_id }) => quoteText(run_id));
@@ -75,8 +84,10 @@ export function Runs({ job }: { job: string }): ReactNode {
                 },
                 { title: "Status", cell: (run) => <Badge {...statusBadge(run.status)} /> },
                 { title: "Kind", cell: kindText },
+                ...(new Set(runs.map((run) => run.target)).size > 1 ? [targetColumn] : []),
                 { title: "Took", kind: "number", cell: (run) => formatDuration(secondsTaken(run)) },
                 { title: "Read", kind: "number", cell: (run) => formatCount(run.rows_read) },
+                ...(runs.some((run) => run.rows_produced > 0) ? [producedColumn] : []),
                 { title: "Written", kind: "number", cell: (run) => formatCount(run.rows_written) },
                 { title: "Filtered", kind: "number", cell: (run) => formatCount(run.rows_filtered) },
                 { title: "Rejected", kind: "number", cell: (run) => formatCount(run.rows_rejected) },

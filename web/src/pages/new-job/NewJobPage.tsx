@@ -1,6 +1,6 @@
 import { useMutation, useQueryClient } from "@tanstack/react-query";
 import { Eye, Lock, Play, SquareTerminal } from "lucide-react";
-import { useRef, useState, useSyncExternalStore, type ReactNode, type SubmitEvent } from "react";
+import { useEffect, useRef, useState, useSyncExternalStore, type ReactNode, type SubmitEvent } from "react";
 import { useCanChange, useClient } from "../../api/context.ts";
 import { useTables } from "../../api/queries.ts";
 import { SqlText } from "../../editor/SqlText.tsx";
@@ -27,6 +27,11 @@ function change(changes: Partial<Draft>): void {
   currentDraft.set({ ...currentDraft.get(), ...changes });
 }
 
+interface Attempt {
+  draft: Draft;
+  sql: string;
+}
+
 function JobForm(): ReactNode {
   const client = useClient();
   const queries = useQueryClient();
@@ -41,21 +46,21 @@ function JobForm(): ReactNode {
   const canDeclare = draft.target === "LAKE" && !hasTable && !readsDatabase(draft);
   const script = scriptFor(draft, { hasTable, ownConnections });
 
-  const preview = useMutation({
-    mutationFn: (sql: string) => client.preview(sql),
-    onSettled: () => requestAnimationFrame(() => previewFrame.current?.scrollIntoView({ block: "nearest" })),
-  });
+  const preview = useMutation({ mutationFn: (sql: string) => client.preview(sql) });
+  useEffect(() => {
+    if (preview.status !== "idle") previewFrame.current?.scrollIntoView({ block: "nearest" });
+  }, [preview.status]);
 
   const create = useMutation({
-    mutationFn: async () => {
-      const { results, error } = await client.runScript(script, 1);
+    mutationFn: async ({ draft, sql }: Attempt) => {
+      const { results, error } = await client.runScript(sql, 1);
       void queries.invalidateQueries();
       if (!error) return results;
       const created = newConnections(draft).filter((_, index) => results[index]?.changed);
       setOwnConnections([...ownConnections, ...created.map((connection) => connectionNameOf(...connection))]);
       throw new Error([messagesOf(results), error.message].join("\n").trim());
     },
-    onSuccess: (results) => {
+    onSuccess: (results, { draft }) => {
       toast("good", messagesOf(results));
       navigate(links.job(jobNameOf(draft)));
       currentDraft.set(blankDraft);
@@ -101,7 +106,7 @@ function JobForm(): ReactNode {
           <JobFields draft={draft} change={change} />
         </Card>
         {!replicates(draft) && (
-          <div ref={previewFrame}>
+          <div ref={previewFrame} className="preview-frame">
             <Card title="4. Preview" note={previewNote}>
               {renderPreview()}
             </Card>
@@ -122,7 +127,7 @@ function JobForm(): ReactNode {
       >
         <div className="card-body stack">
           <SqlText sql={script} />
-          {create.error && (
+          {create.error && create.variables.draft === draft && (
             <Callout tone="bad" title="The job was not created">
               {create.error.message}
             </Callout>
@@ -136,7 +141,9 @@ function JobForm(): ReactNode {
               type="button"
               className="button primary"
               aria-disabled={create.isPending}
-              onClick={() => !create.isPending && form.current?.reportValidity() && create.mutate()}
+              onClick={() =>
+                !create.isPending && form.current?.reportValidity() && create.mutate({ draft, sql: script })
+              }
             >
               {create.isPending ? <Spinner /> : <Play />} Create job
             </button>

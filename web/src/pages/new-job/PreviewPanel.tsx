@@ -8,7 +8,7 @@ import { Callout, Empty } from "../../ui/feedback.tsx";
 import { Select } from "../../ui/fields.tsx";
 import { ResultGrid } from "../../ui/ResultGrid.tsx";
 import { Tabs } from "../../ui/Tabs.tsx";
-import { Tail } from "../../ui/values.tsx";
+import { Position } from "../../ui/values.tsx";
 import type { DraftProps } from "./draft.ts";
 
 const declarableTypes = ["string", "bigint", "double", "decimal(18, 2)", "boolean", "date", "timestamp"];
@@ -73,7 +73,7 @@ function ColumnChoices({ preview, canDeclare, draft, change }: PreviewProps): Re
 export function previewSummary({ records_examined, pending_files, pending_bytes, is_stream }: Preview): string {
   const examined = `${countOf(records_examined, "record")} examined`;
   if (is_stream || !pending_files) return examined;
-  return `${examined}, from ${countOf(pending_files, "file")} of ${formatBytes(pending_bytes)} in all`;
+  return `${examined} · ${countOf(pending_files, "file")} to load, ${formatBytes(pending_bytes)} in all`;
 }
 
 export function PreviewPanel(props: PreviewProps): ReactNode {
@@ -90,8 +90,11 @@ export function PreviewPanel(props: PreviewProps): ReactNode {
       {rejects.length > 0 && (
         <Callout tone="warn" title="Some records would be rejected. They can be replayed later.">
           {rejects.slice(0, 5).map(({ position, reason }, index) => (
-            <div key={index} className="preview-reject">
-              <Tail text={position} /> {reason}
+            <div key={index}>
+              <span className="muted">
+                <Position text={position} />:
+              </span>{" "}
+              {reason}
             </div>
           ))}
         </Callout>

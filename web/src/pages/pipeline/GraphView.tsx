@@ -120,7 +120,7 @@ export function GraphView({ lineage, jobs, tables }: GraphViewProps): ReactNode 
         <span>Point at a node to trace its lineage. Arrow keys follow the edges.</span>
         <IconButton icon={ZoomOut} label="Zoom out" onClick={() => setZoom(Math.max(0.25, scale / 1.2))} />
         <IconButton icon={ZoomIn} label="Zoom in" onClick={() => setZoom(Math.min(1.5, scale * 1.2))} />
-        <IconButton icon={Maximize} label="Fit to the width" onClick={() => setZoom(undefined)} />
+        <IconButton icon={Maximize} label="Reset the zoom" onClick={() => setZoom(undefined)} />
       </div>
     </section>
   );

@@ -17,6 +17,13 @@ const externalKinds: readonly [pattern: RegExp, label: string, icon: LucideIcon]
   [/^(\/|files?\b)/i, "Local files", Folder],
 ];
 
+/** The part that tells it from its like: a database's table or query, a connection, a topic or a folder. */
+function externalTitle(name: string): string {
+  if (name === "FILES") return "Not read yet";
+  const inDatabase = /^(?!s3:|file:)[a-z]+:\S* (.+)/s.exec(name) ?? /^[A-Z0-9]+ (?:\w+\.)?(.+)/s.exec(name);
+  return inDatabase?.[1] ?? lastSegment(name);
+}
+
 function Lines(props: { icon: LucideIcon; title: string; status?: Health; children: ReactNode }): ReactNode {
   return (
     <>
@@ -32,34 +39,36 @@ function Lines(props: { icon: LucideIcon; title: string; status?: Health; childr
   );
 }
 
-function tableStatus(table: TableHealth | undefined): Health | undefined {
+function tableAlarm(table: TableHealth | undefined): Health | undefined {
   if (table?.failing_checks) return { label: "Check fails", tone: "bad" };
-  if (table?.is_stale) return { label: "Stale", tone: "warn" };
-  return table?.score == null ? undefined : { label: formatScore(table.score), tone: scoreTone(table.score) };
+  return table?.is_stale ? { label: "Stale", tone: "warn" } : undefined;
 }
 
 /** What a node of the graph says. */
 export function NodeCard({ node, job, table }: { node: GraphNode; job?: Job; table?: TableHealth }): ReactNode {
   if (node.kind === "external") {
     const [, label = "Database", icon = Database] = externalKinds.find(([pattern]) => pattern.test(node.name)) ?? [];
-    const title = node.name === "FILES" ? "Not read yet" : lastSegment(node.name.replace(/^[A-Z0-9]+ /, ""));
     return (
-      <Lines icon={icon} title={title}>
+      <Lines icon={icon} title={externalTitle(node.name)}>
         {label}
       </Lines>
     );
   }
-  const [catalog, ...path] = splitPath(node.name);
+  const tableTitle = splitPath(node.name.replace(/^lake\./, "")).join(".");
   if (node.kind === "table") {
+    const alarm = tableAlarm(table);
     return (
-      <Lines icon={Table2} title={path.join(".")} status={tableStatus(table)}>
-        in {catalog}
+      <Lines icon={Table2} title={tableTitle} status={alarm}>
+        {table?.score == null ? "Table" : !alarm && "Quality"}{" "}
+        {table?.score != null && (
+          <span className={`node-status ${scoreTone(table.score)}`}>{formatScore(table.score)}</span>
+        )}
       </Lines>
     );
   }
   const isView = node.kind === "view";
   return (
-    <Lines icon={isView ? Layers : Zap} title={isView ? path.join(".") : node.name} status={job && healthOf(job)}>
+    <Lines icon={isView ? Layers : Zap} title={isView ? tableTitle : node.name} status={job && healthOf(job)}>
       {job?.lag_seconds != null && `lag ${lagText(job)}`}
     </Lines>
   );

@@ -1,8 +1,7 @@
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
-import { useClient } from "../../api/context.ts";
-import { pace, useJobs, useOpenRejects, useTableHealth } from "../../api/queries.ts";
-import type { Job, LineageEdge, TableHealth } from "../../api/types.ts";
+import { useLineage } from "../../api/lineage.ts";
+import { useJobs, useOpenRejects, useTableHealth } from "../../api/queries.ts";
+import type { Job, TableHealth } from "../../api/types.ts";
 import { countOf, formatCount, formatDuration, formatScore } from "../../format.ts";
 import { healthOf, needsAttention } from "../../health.ts";
 import { links } from "../../routes.ts";
@@ -36,7 +35,7 @@ function Overview({ jobs, tables }: { jobs: readonly Job[]; tables: readonly Tab
       <Stat
         label="Open rejects"
         tone={rejected ? "warn" : undefined}
-        note={rejects?.length ? `Of ${countOf(rejects.length, "job")}` : "Nothing to replay"}
+        note={rejects?.length ? `From ${countOf(rejects.length, "job")}` : "Nothing to replay"}
       >
         <a href={links.rejects()}>{formatCount(rejected)}</a>
       </Stat>
@@ -78,23 +77,8 @@ function Troubles({ jobs }: { jobs: readonly Job[] }): ReactNode {
 }
 
 function Pipeline({ jobs }: { jobs: readonly Job[] }): ReactNode {
-  const client = useClient();
   const tables = useTableHealth().data ?? [];
-  // Lineage is dear, so it is fetched when it may have changed. A job's first run reveals where its source is.
-  const shape = jobs.map((job) => [job.job_name, job.source, job.target, job.runs > 0]);
-  const lineage = useQuery({
-    queryKey: ["lineage", shape],
-    queryFn: ({ signal }) => client.get<{ edges: LineageEdge[]; has_more: boolean }>("lineage", {}, signal),
-    placeholderData: keepPreviousData,
-    refetchInterval: pace.slow,
-    // A job whose lineage is not known yet, such as a new replication job, is drawn from its definition.
-    select: ({ edges, has_more }) => {
-      const traced = new Set(edges.map((edge) => edge.job_name));
-      const untraced = jobs.filter((job) => !traced.has(job.job_name));
-      const declared = untraced.map(({ job_name, source, target }) => ({ job_name, source, target }));
-      return { edges: [...edges, ...declared], has_more };
-    },
-  });
+  const lineage = useLineage(jobs);
   return (
     <>
       <Overview jobs={jobs} tables={tables} />

@@ -4,6 +4,7 @@ import type { LineageEdge } from "../../api/types.ts";
 import { isTableName } from "../../sql/quoting.ts";
 
 export const nodeSize = { width: 184, height: 62 };
+const mostEdgesToLayOutTwice = 200;
 
 export interface GraphNode extends Point {
   id: string;
@@ -56,7 +57,7 @@ function edgePath(from: Point, to: Point, route: readonly Point[]): string {
   return path;
 }
 
-export function layOutPipeline(lineage: readonly LineageEdge[]): PipelineGraph {
+function layOutInOrder(lineage: readonly LineageEdge[]): PipelineGraph {
   const identities = new Map<string, Identity>();
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel & { job: string }>();
   graph.setGraph({ rankdir: "LR", nodesep: 22, ranksep: 42, marginx: 24, marginy: 24 });
@@ -85,6 +86,19 @@ export function layOutPipeline(lineage: readonly LineageEdge[]): PipelineGraph {
       return { from, to, job, path: edgePath(centre(from), centre(to), points) };
     }),
   };
+}
+
+function climbOf({ nodes, edges }: PipelineGraph): number {
+  const heights = new Map(nodes.map(({ id, y }) => [id, y]));
+  return edges.reduce((sum, { from, to }) => sum + Math.abs((heights.get(from) ?? 0) - (heights.get(to) ?? 0)), 0);
+}
+
+/** dagre leaves needless crossings in some orders of its input, so two are tried, and the flatter drawing wins. */
+export function layOutPipeline(lineage: readonly LineageEdge[]): PipelineGraph {
+  const forwards = layOutInOrder(lineage);
+  if (lineage.length > mostEdgesToLayOutTwice) return forwards;
+  const backwards = layOutInOrder(lineage.toReversed());
+  return climbOf(backwards) < climbOf(forwards) ? backwards : forwards;
 }
 
 /** The node, all that feeds it and all that it feeds. */

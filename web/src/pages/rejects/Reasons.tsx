@@ -17,7 +17,8 @@ export function Reasons({ job, records }: { job: string; records: number }): Rea
   const query = useRows<Reason>(
     `SELECT reason, count(*) AS records, max(started_at) AS last_seen FROM system.audit.rejects
      WHERE job_name = ${quoteText(job)} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 5`,
-    { refetchInterval: pace.slow },
+    // The query reads every reject.
+    { refetchInterval: records < 100_000 ? pace.steady : pace.slow },
   );
   return (
     <Loaded query={query}>

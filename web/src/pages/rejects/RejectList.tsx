@@ -10,7 +10,7 @@ import { DataTable, type Column } from "../../ui/DataTable.tsx";
 import { Dialog } from "../../ui/Dialog.tsx";
 import { Callout, Empty, Loaded } from "../../ui/feedback.tsx";
 import { Card, Facts } from "../../ui/layout.tsx";
-import { Dataset, Tail } from "../../ui/values.tsx";
+import { Dataset, Position } from "../../ui/values.tsx";
 
 const pageSize = 25;
 
@@ -66,7 +66,7 @@ export function RejectList({ job, run }: { job: string; run: string | undefined 
                   title: "Position",
                   cell: (reject) => (
                     <button className="text-button" onClick={() => setInspected(reject)}>
-                      <Tail text={reject.position} />
+                      <Position text={reject.position} />
                     </button>
                   ),
                 },

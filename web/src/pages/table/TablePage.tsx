@@ -66,8 +66,15 @@ function Details({ table }: { table: TableDetails }): ReactNode {
           {health.failing_checks}
         </Callout>
       )}
-      <Totals table={table} health={health} />
-      <QualityChart table={table.name} health={health} />
+      {table.format === "view" ? (
+        <Callout tone="accent">
+          This materialized view is kept by <a href={links.job(table.name)}>a job of its name</a>, which has its
+          definition and runs.
+        </Callout>
+      ) : (
+        <Totals table={table} health={health} />
+      )}
+      {(table.format !== "view" || health?.score != null) && <QualityChart table={table.name} health={health} />}
       <Tabs
         label="Details of the table"
         panels={{

@@ -2,7 +2,7 @@
 import { Columns3, History } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { pace, useRows } from "../../api/queries.ts";
-import type { NamedType } from "../../api/types.ts";
+import type { TableColumn } from "../../api/types.ts";
 import { capitalised, formatTime } from "../../format.ts";
 import type { Tone } from "../../health.ts";
 import { links } from "../../routes.ts";
@@ -10,9 +10,9 @@ import { quoteText } from "../../sql/quoting.ts";
 import { matchesSearch, SearchBox } from "../../ui/controls.tsx";
 import { DataTable } from "../../ui/DataTable.tsx";
 import { Empty, Loaded } from "../../ui/feedback.tsx";
-import { Badge, Tail } from "../../ui/values.tsx";
+import { Badge, Position } from "../../ui/values.tsx";
 
-export function Columns({ columns }: { columns: readonly NamedType[] }): ReactNode {
+export function Columns({ columns }: { columns: readonly TableColumn[] }): ReactNode {
   const [search, setSearch] = useState("");
   return (
     <>
@@ -29,13 +29,9 @@ export function Columns({ columns }: { columns: readonly NamedType[] }): ReactNo
           </Empty>
         }
         columns={[
-          { title: "Name", kind: "prose", sortBy: ({ name }) => name, cell: ({ name }) => <code>{name}</code> },
-          {
-            title: "Type",
-            kind: "prose",
-            sortBy: ({ type }) => type,
-            cell: ({ type }) => <code className="muted">{type}</code>,
-          },
+          { title: "Name", sortBy: ({ name }) => name, cell: ({ name }) => <code>{name}</code> },
+          { title: "Type", sortBy: ({ type }) => type, cell: ({ type }) => <code className="muted">{type}</code> },
+          { title: "Notes", kind: "prose", cell: ({ notes }) => <span className="muted">{capitalised(notes)}</span> },
         ]}
       />
     </>
@@ -92,7 +88,7 @@ export function SchemaHistory({ table }: { table: string }): ReactNode {
               ),
             },
             { title: "By", cell: authorOf },
-            { title: "First called for by", cell: ({ position }) => position && <Tail text={position} /> },
+            { title: "First called for by", cell: ({ position }) => position && <Position text={position} /> },
           ]}
         />
       )}

@@ -42,7 +42,9 @@ export function WorksheetPage(): ReactNode {
   function run(scope: "statement" | "all"): void {
     const span = spanToRun(scope);
     if (isRunning || !span || sheet.text.trim() === "") return;
-    void execute(client, sheet.id, sheet.text, span).then(() => queries.invalidateQueries());
+    void execute(client, sheet.id, sheet.text, span).then(async ({ results }) => {
+      if (results.some((result) => result.changed)) await queries.invalidateQueries();
+    });
   }
 
   // The editor has the first claim on Escape, to close its suggestions.

@@ -23,7 +23,7 @@ export function useExecution(sheet: string): Execution | undefined {
   return useSyncExternalStore(executions.subscribe, executions.get)[sheet];
 }
 
-export async function execute(client: Client, sheet: string, script: string, span: Span): Promise<void> {
+export async function execute(client: Client, sheet: string, script: string, span: Span): Promise<ScriptOutcome> {
   const controller = new AbortController();
   const execution: Execution = { script, span, startedAt: performance.now(), cancel: () => controller.abort() };
   executions.set({ ...executions.get(), [sheet]: execution });
@@ -37,6 +37,7 @@ export async function execute(client: Client, sheet: string, script: string, spa
     });
   const seconds = (performance.now() - execution.startedAt) / 1000;
   executions.set({ ...executions.get(), [sheet]: { ...execution, outcome: { ...outcome, seconds } } });
+  return outcome;
 }
 
 /** The server counts from the start of what was sent, which may be a part of the sheet. */
