@@ -46,24 +46,8 @@ export function useJobs(): UseQueryResult<{ jobs: Job[] }> {
   return useResource("jobs", {}, { refetchInterval: pace.live });
 }
 
-export interface TableListing {
-  tables: TableEntry[];
-  has_more: boolean;
-}
-
-/** The tables of every catalog, and the materialized views, which the server lists apart. */
-export function useTables(): UseQueryResult<TableListing> {
-  const client = useClient();
-  const viewsSql = "SELECT catalog, schema, name, comment, true AS is_view FROM system.information_schema.views";
-  async function read(signal: AbortSignal): Promise<TableListing> {
-    const [{ tables, has_more }, views] = await Promise.all([
-      client.get<TableListing>("tables", {}, signal),
-      client.select<TableEntry>(viewsSql, signal),
-    ]);
-    const order = ({ catalog, schema, name }: TableEntry): string => `${catalog} ${schema} ${name}`;
-    return { tables: [...tables, ...views].sort((a, b) => order(a).localeCompare(order(b))), has_more };
-  }
-  return useRead(["tables"], read, { refetchInterval: pace.slow });
+export function useTables(): UseQueryResult<{ tables: TableEntry[]; has_more: boolean }> {
+  return useResource("tables", {}, { refetchInterval: pace.slow });
 }
 
 export function useTableHealth(): UseQueryResult<TableHealth[]> {

@@ -154,9 +154,9 @@ export interface TableEntry {
   name: string;
   is_view: boolean;
   comment: string | null;
-  partitioned_by?: string | null;
+  partitioned_by: string | null;
   /** Set for a table of a database that was crawled, which cannot be queried. */
-  crawled_at?: string | null;
+  crawled_at: string | null;
 }
 
 export interface NamedType {
