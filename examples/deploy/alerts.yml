@@ -24,6 +24,13 @@ groups:
         annotations:
           summary: "{{ $labels.job_name }} is {{ $value | humanizeDuration }} behind."
 
+      # It must be longer than any job's COMMIT_INTERVAL. Jobs rest while a statement changes rows.
+      - alert: FreshetJobStalled
+        expr: freshet_job_since_poll_seconds > 5400 unless ignoring(state) freshet_job_state{state="paused"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job_name }} has not looked at its source for {{ $value | humanizeDuration }}."
+
       # An idle job commits nothing, so this also tells of a source that has dried up.
       - alert: FreshetJobSilent
         expr: freshet_job_since_commit_seconds > 86400 unless ignoring(state) freshet_job_state{state="paused"} == 1
@@ -31,6 +38,7 @@ groups:
         annotations:
           summary: "{{ $labels.job_name }} has committed nothing for {{ $value | humanizeDuration }}."
 
+      # It misses those that a new job rejects before the first scrape.
       - alert: FreshetRecordsRejected
         expr: delta(freshet_job_rows_rejected[15m]) > 0
         labels: {severity: warning}

@@ -204,6 +204,8 @@ class Parser {
         refuse("Name the token.");
       read_state_variable();
       choose_server();
+      if (arguments_.command == Command::restore && !arguments_.home.state_url.empty())
+        refuse("`restore` takes no --state or FRESHET_STATE: an empty home restores itself from that.");
       arguments_.home.only_reads = arguments_.command == Command::status;
       if (!app_.get_subcommands().empty()) return arguments_;
       print_message(app_.help());
@@ -286,14 +288,24 @@ class Parser {
     app.add_flag("--insecure", arguments_.security.allows_plain_text, "Allow http:// beyond loopback");
   }
 
+  // The user would take ./.freshet for the server.
+  void refuse_unnamed_home() const {
+    using enum Command;
+    const bool uses_home = std::ranges::contains(std::array{run, check, token, backup, restore}, arguments_.command);
+    if (uses_home && !app_.get_subcommands().empty() && !arguments_.syntax_only && !std::getenv("FRESHET_HOME"))
+      refuse("FRESHET_SERVER is set, but `{}` works on a home and not on a server. Name one with --home.",
+             chosen().get_name());
+  }
+
   // Flags win over the environment.
   void choose_server() {
-    if (!chosen().get_option_no_throw("--server")) return;
     const auto is_given = [&](const char* flag) { return app_.count(flag) + chosen().count(flag) > 0; };
     std::string& url = arguments_.server_url;
-    if (is_given("--home") || is_given("--state")) {
-      if (!url.empty()) refuse("--server stands in place of --home and --state.");
-    } else if (const char* text = std::getenv("FRESHET_SERVER"); url.empty() && text && *text) {
+    const bool is_home_given = is_given("--home") || is_given("--state");
+    if (is_home_given && !url.empty()) refuse("--server stands in place of --home and --state.");
+    const char* text = std::getenv("FRESHET_SERVER");
+    if (!is_home_given && url.empty() && text && *text) {
+      if (!chosen().get_option_no_throw("--server")) return refuse_unnamed_home();
       url = read_server_url(text).value_or("");
       if (url.empty()) refuse("FRESHET_SERVER takes {}.", kServerUrls);
     }

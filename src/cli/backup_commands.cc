@@ -13,7 +13,7 @@ std::string size_of(const jobs::BackupReport& report) {
 void warn_of_outside_tables(const jobs::BackupReport& report) {
   if (report.outside_tables.empty()) return;
   print_warning(
-      std::format("The backup has no files of {}, which lie outside the home. It names them as they were, "
+      std::format("The backup has no files of {}, which lie outside the warehouse. It names them as they were, "
                   "and upkeep deletes old files.",
                   join(report.outside_tables, ", ")));
 }

@@ -113,6 +113,7 @@ Remote::Remote(const Arguments& arguments) : arguments_(arguments) {
 
 void Remote::execute(const std::string& text, const std::string& name, const std::stop_token& stop) {
   const std::vector<sql::Statement> statements = sql::parse_script(text, name, arguments_.variables);
+  // So bytes that are not UTF-8 are at most in comments and unused variables.
   const Json body = {{"sql", text},
                      {"variables", arguments_.variables},
                      {"settings", settings_},
@@ -122,7 +123,7 @@ void Remote::execute(const std::string& text, const std::string& name, const std
                  .headers = {{"authorization", authorization_},
                              {"content-type", "application/json"},
                              {"accept", "application/x-ndjson"}},
-                 .body = body.dump()},
+                 .body = body.dump(-1, ' ', false, Json::error_handler_t::replace)},
                 name, stop);
   for (const sql::Statement& statement : statements) {
     const Json heading = answer.next("result");

@@ -22,7 +22,7 @@ jobs::HomeSettings settings_for_clients(jobs::HomeSettings settings) {
 
 // Another home's server may have the default port, which is no reason not to run jobs.
 template <class Server>
-std::unique_ptr<Server> start_listening(const Listening& wish, const char* flag, const server::Backend& backend,
+std::unique_ptr<Server> start_listening(const Listening& wish, const char* flag, server::Backend& backend,
                                         const server::Security& security) {
   try {
     return wish.address ? std::make_unique<Server>(backend, *wish.address, security) : nullptr;
@@ -49,15 +49,15 @@ Exit serve_command(const Arguments& arguments) {
   echo_log(arguments.log_format);
 
   server::Tokens tokens(home.settings.folder);
-  server::Gate queries(has_clients ? server::kQueriesAtOnce : 0);
+  std::optional<server::Backend> backend;
   std::unique_ptr<server::HttpServer> http;
   std::unique_ptr<server::PostgresServer> postgres;
   jobs::serve(home, stop, [&] {
     if (!has_clients) return;
     tokens.provide_administrator();
-    const server::Backend backend{*clients_home, tokens, queries};
-    http = start_listening<server::HttpServer>(arguments.http, "--http", backend, arguments.security);
-    postgres = start_listening<server::PostgresServer>(arguments.postgres, "--postgres", backend, arguments.security);
+    backend.emplace(*clients_home, tokens);
+    http = start_listening<server::HttpServer>(arguments.http, "--http", *backend, arguments.security);
+    postgres = start_listening<server::PostgresServer>(arguments.postgres, "--postgres", *backend, arguments.security);
   });
   return Exit::success;
 }

@@ -34,6 +34,24 @@ std::shared_ptr<arrow::Field> marked_field(const Field& field) {
   }
 }
 
+// At any depth.
+bool has_type(duckdb_logical_type type, std::initializer_list<duckdb_type> ids) {
+  const auto in = [&](duckdb_logical_type child) { return has_type(LogicalType(child).get(), ids); };
+  switch (const duckdb_type id = duckdb_get_type_id(type)) {
+    case DUCKDB_TYPE_LIST:
+    case DUCKDB_TYPE_MAP:
+      return in(duckdb_list_type_child_type(type));
+    case DUCKDB_TYPE_ARRAY:
+      return in(duckdb_array_type_child_type(type));
+    case DUCKDB_TYPE_STRUCT:
+    case DUCKDB_TYPE_UNION:
+      return std::ranges::any_of(std::views::iota(idx_t{0}, duckdb_struct_type_child_count(type)),
+                                 [&](idx_t i) { return in(duckdb_struct_type_child_type(type, i)); });
+    default:
+      return std::ranges::contains(ids, id);
+  }
+}
+
 }  // namespace
 
 ColumnImporter::ColumnImporter(duckdb_connection connection, const Field& field)
@@ -70,6 +88,9 @@ Batch export_as_it_is(duckdb_result* result, duckdb_data_chunk chunk) {
   for (idx_t i = 0; i < duckdb_column_count(result); ++i) {
     types.push_back(owners.emplace_back(duckdb_column_logical_type(result, i)).get());
     names.push_back(duckdb_column_name(result, i));
+    // DuckDB would export these with other values.
+    if (has_type(types.back(), {DUCKDB_TYPE_UHUGEINT, DUCKDB_TYPE_TIME_TZ, DUCKDB_TYPE_BIT, DUCKDB_TYPE_BIGNUM}))
+      refuse("The column {} has a type that Arrow lacks. Cast it to another.", names.back());
   }
   Handle<ArrowSchema, ArrowSchemaRelease> exported;
   const Handle<duckdb_error_data, duckdb_destroy_error_data> failure(
@@ -79,7 +100,12 @@ Batch export_as_it_is(duckdb_result* result, duckdb_data_chunk chunk) {
   if (!chunk) return unwrap(arrow::RecordBatch::MakeEmpty(schema));
   Handle<ArrowArray, ArrowArrayRelease> array;
   check_conversion(duckdb_data_chunk_to_arrow(options.get(), chunk, array.address()));
-  return unwrap(arrow::ImportRecordBatch(array.address(), schema));
+  Batch batch = unwrap(arrow::ImportRecordBatch(array.address(), schema));
+  for (size_t i = 0; i < types.size(); ++i) {
+    if (has_type(types[i], {DUCKDB_TYPE_HUGEINT}) && !batch->column(i)->ValidateFull().ok())
+      refuse("The column {} has a number of more than 38 digits, which Arrow's decimal cannot hold.", names[i]);
+  }
+  return batch;
 }
 
 }  // namespace freshet::engine

@@ -41,18 +41,22 @@ class BatchQuery::State {
   bool is_interval(size_t column) const { return is_interval_.at(column); }
   const Plan& plan() const { return plan_; }
 
-  void start() {
+  void start(std::stop_token cancellation) {
     stop();
+    cancellation_ = std::move(cancellation);
     for (const PlannedScan& planned : plan_.scans) planned.scan->forget_failure();
     if (channel_) return start_sender();
-    stream_ = explaining(converting_, [&] { return connection_.start(statement_); });
+    stream_ = explaining(converting_, [&] { return connection_.start(statement_, cancellation_); });
     is_running_ = true;
   }
 
   Batch next() {
     if (channel_) return sender_.joinable() ? channel_->receive() : nullptr;
     if (!is_running_) return nullptr;
-    const Chunk chunk = explaining(converting_, [&] { return stream_.next(); });
+    const Chunk chunk = explaining(converting_, [&] {
+      const std::stop_callback on_stop(cancellation_, [this] { connection_.interrupt(); });
+      return stream_.next();
+    });
     is_running_ = chunk.get() != nullptr;
     return is_running_ ? export_chunk(connection_.get(), chunk.get(), fields_) : nullptr;
   }
@@ -70,7 +74,7 @@ class BatchQuery::State {
     sender_ = std::thread([this] {
       try {
         explaining(converting_, [&] {
-          for (Stream stream = connection_.start(statement_); stream.next().get();) {
+          for (Stream stream = connection_.start(statement_, cancellation_); stream.next().get();) {
           }
         });
         channel_->finish(nullptr);
@@ -144,6 +148,7 @@ class BatchQuery::State {
   QueryText converting_;
   Prepared statement_;
   Stream stream_;
+  std::stop_token cancellation_;
   std::thread sender_;
 };
 
@@ -156,7 +161,7 @@ BatchQuery::~BatchQuery() = default;
 const Fields& BatchQuery::fields() const { return state_->fields(); }
 const std::vector<std::string>& BatchQuery::missing_fields() const { return state_->plan().missing_fields; }
 bool BatchQuery::is_interval(size_t column) const { return state_->is_interval(column); }
-void BatchQuery::start() { state_->start(); }
+void BatchQuery::start(std::stop_token cancellation) { state_->start(std::move(cancellation)); }
 Batch BatchQuery::next() { return state_->next(); }
 void BatchQuery::stop() { state_->stop(); }
 int64_t BatchQuery::take_failed_casts() { return state_->plan().failed_casts->take(); }

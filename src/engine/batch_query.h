@@ -45,7 +45,8 @@ class BatchQuery {
   const std::vector<std::string>& missing_fields() const;
 
   // Ends any earlier run, and scans the tables anew. This and `next` throw a ValueError where that is the cause.
-  void start();
+  // They also throw after a stop request, from any thread.
+  void start(std::stop_token cancellation = {});
   // Null at the end.
   Batch next();
   // Ends the run, so that no table is being read any more.

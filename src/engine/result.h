@@ -38,6 +38,8 @@ class Result {
   virtual bool next(Row& row) = 0;
   // In place of `next`. A batch with no rows is the last.
   virtual std::shared_ptr<arrow::RecordBatch> next_batch();
+  // Roughly, the rows that it has computed ahead. The engine's memory limit does not count them.
+  virtual int64_t held_bytes() const { return 0; }
 };
 
 // On one line.

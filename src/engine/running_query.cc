@@ -1,6 +1,7 @@
 #include "engine/running_query.h"
 
 #include <arrow/record_batch.h>
+#include <arrow/util/byte_size.h>
 
 #include "engine/arrow_bridge.h"
 #include "engine/cells.h"
@@ -10,11 +11,16 @@
 namespace freshet::engine {
 namespace {
 
+// With DuckDB's threads, in its buffer, and in our hands.
+constexpr int64_t kChunksInFlight = 5;
+
 class RunningQuery final : public Result {
  public:
   RunningQuery(const Database& database, Connection connection, Plan plan, std::stop_token stop)
       : database_(database), plan_(std::move(plan)), connection_(std::move(connection)), stop_(std::move(stop)) {
     check_not_stopped();
+    // DuckDB counts any string as 16 bytes here, so its default would hold 60,000 of any length.
+    connection_.run("SET streaming_buffer_size = '32KB'");
     start();
     for (idx_t i = 0; i < duckdb_column_count(stream_.result()); ++i) {
       const std::string name = duckdb_column_name(stream_.result(), i);
@@ -35,6 +41,7 @@ class RunningQuery final : public Result {
     row.resize(readers_.size());
     for (size_t i = 0; i < readers_.size(); ++i) readers_[i].read(row_, row[i]);
     ++row_;
+    for (const Cell& cell : row) bytes_read_ += std::ssize(cell.text);
     return true;
   }
 
@@ -42,10 +49,14 @@ class RunningQuery final : public Result {
     check_not_stopped();
     const duckdb_data_chunk chunk = fetch() ? chunk_.get() : nullptr;
     const Batch whole = export_as_it_is(stream_.result(), chunk);
+    row_ = rows_;
+    bytes_read_ = arrow::util::TotalBufferSize(*whole);
     const std::vector<int> places(std::from_range, places_);
     const std::vector names(std::from_range, columns_ | std::views::transform(&Column::name));
     return unwrap(unwrap(whole->SelectColumns(places))->RenameColumns(names));
   }
+
+  int64_t held_bytes() const override { return row_ == 0 ? 0 : bytes_read_ / row_ * rows_ * kChunksInFlight; }
 
  private:
   void start() {
@@ -70,6 +81,7 @@ class RunningQuery final : public Result {
     readers_.clear();
     for (const idx_t place : places_) readers_.emplace_back(duckdb_data_chunk_get_vector(chunk_.get(), place));
     row_ = 0;
+    bytes_read_ = 0;
     rows_ = duckdb_data_chunk_get_size(chunk_.get());
     return true;
   }
@@ -109,6 +121,7 @@ class RunningQuery final : public Result {
   std::vector<CellReader> readers_;
   size_t row_ = 0;
   size_t rows_ = 0;
+  int64_t bytes_read_ = 0;  // Of the chunk's rows so far.
   bool has_ended_ = false;
 };
 

@@ -1,6 +1,7 @@
 #include "jobs/recovery.h"
 
 #include "base/log.h"
+#include "jobs/backup/backup.h"
 #include "jobs/job.h"
 #include "jobs/sync/metadata_sync.h"
 #include "sql/lexer.h"
@@ -60,6 +61,7 @@ bool close_unless_committed(Home& home, const ledger::RunRecord& run, bool may_b
 
 std::map<std::string, std::string> recover(Home& home,
                                            const std::function<bool(const ledger::RunRecord&)>& is_left_over) {
+  sweep_dead_backup(home);
   std::map<std::string, std::string> blocked;
   for (const ledger::RunRecord& run : home.ledger.open_runs()) {
     if (is_left_over && !is_left_over(run)) continue;

@@ -92,6 +92,8 @@ Outcome Session::execute(const sql::Statement& written, const Context& context) 
     std::optional<FileLock> lock;
     if (!home_.settings.dry_run && !only_reads(statement))
       lock.emplace(home_.settings.folder / (only_inspects(statement) ? "verify.lock" : "definitions.lock"));
+    // It may have waited long for its turn.
+    if (lock && context.stop.stop_requested()) refuse("The statement was cancelled, and nothing was changed.");
     named_sqlake_catalog = bind_catalogs(home_, statement);
     return std::visit([&](const auto& body) { return carry_out(call, body); }, statement.body);
   });
@@ -101,7 +103,7 @@ Outcome Session::execute(const sql::Statement& written, const Context& context) 
                                           home_.settings.folder.string()));
   }
   for (const std::string& notice : call.notices) outcome.notices.push_back(sql::located(statement.location, notice));
-  if (outcome.changed) log_info(outcome.message);
+  if (outcome.changed && !home_.settings.dry_run) log_info(outcome.message);
   return outcome;
 }
 

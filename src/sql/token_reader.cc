@@ -162,8 +162,12 @@ std::string TokenReader::expression(std::string_view until) {
 // DuckDB has the same limit, but a query is lowered, by recursion, before it gets there.
 int TokenReader::count_brackets(int open) const {
   constexpr int kMostOpen = 1000;
-  open += (at("(") || at("[") || at("{")) - (at(")") || at("]") || at("}"));
-  if (open > kMostOpen) refuse_at(location(), "This is nested more than {} levels deep.", kMostOpen);
+  // The memory that DuckDB takes to plan a nested value grows far faster than its depth.
+  constexpr int kWeightOfValues = 10;
+  open += at("(") - at(")") + (kWeightOfValues * ((at("[") || at("{")) - (at("]") || at("}"))));
+  if (open > kMostOpen)
+    refuse_at(location(), "This is nested more than {} levels deep, with each [ and {{ counted as {}.", kMostOpen,
+              kWeightOfValues);
   return open;
 }
 

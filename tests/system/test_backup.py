@@ -89,6 +89,9 @@ def test_a_run_that_a_crash_left_open_is_finished_after_a_restore(loaded):
 
 def test_what_is_cut_short_is_not_taken_for_whole(loaded):
     loaded("backup", "half", status=-signal.SIGKILL, env={"FRESHET_FAILPOINT": "backup.before_manifest:crash"})
+    assert (loaded.home / "tmp/backup").exists()
+    loaded.run()
+    assert not (loaded.home / "tmp/backup").exists()
     loaded("backup", "copy")
     shutil.rmtree(loaded.home)
     assert "cut short" in loaded("restore", "half", status=1).stderr
@@ -96,6 +99,18 @@ def test_what_is_cut_short_is_not_taken_for_whole(loaded):
     assert "not wholly restored" in loaded.run(status=1).stderr
     loaded("restore", "copy")
     assert ids(loaded) == [0]
+
+
+def test_a_warehouse_on_another_disk_is_restored_there(loaded):
+    disk = (loaded.home / "warehouse").rename(loaded.folder / "disk")
+    (loaded.home / "warehouse").symlink_to(disk)
+    loaded("backup", "copy")
+    for folder in (loaded.home, disk):
+        shutil.rmtree(folder)
+        folder.mkdir()
+    (loaded.home / "warehouse").symlink_to(disk)
+    loaded("restore", "copy")
+    assert ids(loaded) == [0] and list(disk.rglob("*.parquet"))
 
 
 def test_a_damaged_backup_is_refused(loaded):

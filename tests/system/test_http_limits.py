@@ -1,11 +1,14 @@
 """Malformed, oversized and slow requests, and huge queries."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import psycopg
+import pytest
 from support.http_api import Api
 from support.serving import eventually
-from support.sql_clients import TOKEN, read_to_end
+from support.sql_clients import TOKEN, SqlPort, read_to_end
 
 from bench.usage import usage_of
 
@@ -72,7 +75,7 @@ def test_slow_clients_and_huge_queries_stall_no_job_and_take_little_memory(serve
         dawdler.sendall(b"GET /healthz HTTP/1.1\r\nX: ")
         for _ in range(20):
             unread = clients.enter_context(api.socket())
-            unread.sendall(post("SELECT i, repeat('x', 200) FROM range(1000000000000) t(i)"))
+            unread.sendall(post("SELECT i, repeat('x', 200) || i FROM range(1000000000000) t(i)"))
             assert unread.recv(15) == b"HTTP/1.1 200 OK"
         assert "more memory" in api.execute("SELECT list(i) FROM range(2000000000) t(i)", status=400).message
         with ExitStack() as busy:
@@ -85,6 +88,53 @@ def test_slow_clients_and_huge_queries_stall_no_job_and_take_little_memory(serve
         assert usage_of(server.process.pid).peak_bytes < 800e6
         assert read_to_end(dawdler) == b""
         server.stop()
+
+
+def test_wide_results_that_nobody_reads_are_bounded(server):
+    port = SqlPort(server, "--memory-limit", "800MB")
+    api = Api(server)
+    api.execute("CREATE TABLE db.wide AS SELECT i, repeat(md5(i::varchar), 150) AS doc FROM range(60000) t(i)")
+    with ExitStack() as clients:
+        statuses = []
+        for accept in ["application/json", "application/vnd.apache.arrow.stream"] * 10:
+            unread = clients.enter_context(api.socket())
+            unread.sendall(post("FROM db.wide", f"Accept: {accept}"))
+            statuses.append(int(unread.recv(12).split()[1]))
+        assert statuses[0] == 200 and statuses[-2:] == [429, 429]
+        with port.connect() as connection, pytest.raises(psycopg.OperationalError, match="large results"):
+            connection.execute("FROM db.wide")
+        assert api.rows("SELECT count(*) FROM db.wide") == [[60000]]
+        assert usage_of(server.process.pid).peak_bytes < 800e6
+    eventually(lambda: api.execute("FROM db.wide LIMIT 5000", status=None).status, 200)
+    assert "levels deep" in api.execute("SELECT " + "[" * 900 + "]" * 900, status=400).message
+
+
+@pytest.mark.parametrize("change", ["CREATE TABLE db.u AS {}", "DELETE FROM db.t WHERE id = ({})"])
+def test_to_hang_up_cancels_a_change_and_lets_the_jobs_go_on(api, change):
+    api.freshet.write("in/a.json", '{"id": 1}')
+    api.freshet.run("CREATE JOB j AS COPY FROM FILES LOCATION = 'in/' INTO db.t")
+    with api.socket() as channel:
+        channel.sendall(post(change.format(ENDLESS) + "; DROP JOB j"))
+        eventually(lambda: len(api.get("runs?status=running")["runs"]), 1)
+    api.freshet.write("in/b.json", '{"id": 2}')
+    api.freshet.run()
+    assert api.rows("SELECT count(*) FROM db.t") == [[2]] and api.rows("SHOW TABLES") == [["db", "t"]]
+    assert "cancelled" in api.get("runs?status=failed")["runs"][0]["error"]
+
+
+def test_to_revoke_a_token_ends_its_queries(sql_port):
+    api = Api(sql_port.server)
+    token = api.new_token("dashboard")
+    with ThreadPoolExecutor() as pool, sql_port.connect("dashboard", token) as connection:
+        by_postgres = pool.submit(connection.execute, ENDLESS)
+        by_http = pool.submit(
+            api.execute, f"CREATE TABLE db.t (); {ENDLESS}", token=api.new_token("d", "--admin"), status=400
+        )
+        eventually(lambda: api.rows("SHOW TABLES"), [["db", "t"]])
+        for name in ("dashboard", "d"):
+            api.freshet("token", "revoke", name)
+        assert isinstance(by_postgres.exception(60), psycopg.errors.QueryCanceled)
+        assert "stopped" in by_http.result(60).message
 
 
 def test_requests_past_the_most_are_told_to_wait(api):

@@ -56,7 +56,12 @@ def test_runs_come_newest_first_in_pages(loaded_api):
     ]
     assert run["tasks"][0]["name"].endswith("a.json") and run["errors"][0]["kind"] == "reject"
     api.get("runs/nope", status=404)
-    for query, cause in (("limit=0", "from 1 to 10,000"), ("jobs=a", "Did you mean job?"), ("job=%ff", "UTF-8")):
+    for query, cause in (
+        ("limit=0", "from 1 to 10,000"),
+        ("jobs=a", "Did you mean job?"),
+        ("job=%ff", "UTF-8"),
+        ("status=done", "committed"),
+    ):
         assert cause in api.request("GET", f"runs?{query}", status=400).message
 
 

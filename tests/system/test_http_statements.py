@@ -97,6 +97,12 @@ def test_arrow_has_the_types_of_the_query(loaded_api):
     loaded_api.execute("CREATE TABLE db.u ()", accept=ARROW, status=204)
 
 
+def test_arrow_refuses_what_it_would_change(api):
+    for value in ("1::uhugeint", "['12:00:00+05'::timetz]", "{'a': '101'::bit}", "MAP {1: 1::bignum}", str(2**127 - 1)):
+        assert "Arrow" in api.execute(f"SELECT {value} AS v", accept=ARROW, status=400).message
+    assert arrow_table(api.execute("SELECT sum(i) AS v FROM range(4) t(i)", accept=ARROW)).to_pylist() == [{"v": 6}]
+
+
 def test_csv_keeps_text_from_being_a_formula(api):
     texts = ["=1+1", "+1", "-1", "@a", "\tx", "\rx", " =1", "a;=1", "a\n=1", "a-b", 'x,"y"', ""]
     values = ", ".join(f"('{text}')" for text in texts)
@@ -116,6 +122,8 @@ def test_a_result_that_fails_late_cannot_be_taken_for_whole(api):
         with pytest.raises(http.client.IncompleteRead):
             api.execute(FAILS_LATE, accept=kind)
         assert "too far" in api.execute("SELECT error('too far')", accept=kind, status=400).message
+        api.execute(f"{FAILS_LATE}; CREATE TABLE db.t (); SELECT 1", accept=kind, status=400)
+    assert api.rows("SHOW TABLES") == []
 
 
 def test_set_says_how_long_it_lasts(api):

@@ -10,6 +10,7 @@
 #include "base/failpoint.h"
 #include "base/io_error.h"
 #include "base/sqlite.h"
+#include "base/text.h"
 #include "jobs/private_folder.h"
 #include "jobs/runner_lock.h"
 #include "jobs/state/restore.h"
@@ -33,13 +34,25 @@ bool lies_in(const fs::path& path, const fs::path& folder) {
   return (path / "").native().starts_with((folder / "").native());
 }
 
+// A volume's root has `lost+found`, and a home's warehouse may be a link to another disk.
 bool is_vacant(const fs::path& folder) {
   if (!fs::exists(folder)) return true;
-  // A volume's root has that folder.
   return fs::is_directory(folder) && std::ranges::all_of(fs::directory_iterator(folder), [](const fs::path& entry) {
-           return entry.filename() == "lost+found";
+           return entry.filename() == "lost+found" || (entry.filename() == "warehouse" && is_vacant(entry));
          });
 }
+
+// Of what an earlier try has restored.
+void clear_home(const fs::path& home) {
+  for (const char* name : {"state.db", "catalog.db", "tokens"}) fs::remove_all(home / name);
+  if (!fs::exists(home / "warehouse")) return;
+  for (const fs::path& entry : fs::directory_iterator(home / "warehouse")) {
+    if (entry.filename() != "lost+found") fs::remove_all(entry);
+  }
+}
+
+fs::path backup_lock(const Home& home) { return home.settings.folder / "backup.lock"; }
+fs::path holding_folder(const Home& home) { return home.settings.folder / "tmp" / "backup"; }
 
 void sync_file_system(const fs::path& folder) {
   const int descriptor = open(folder.c_str(), O_RDONLY | O_CLOEXEC);
@@ -76,6 +89,10 @@ void hold_files(const fs::path& folder, const fs::path& held) {
   fs::create_directories(held);
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     const fs::path twin = held / entry.path().filename();
+    if (entry.path().filename() == "lost+found") continue;
+    if (escape_invalid_utf8(twin.filename().native()) != twin.filename().native())
+      refuse("The name of {} is not UTF-8, so it is no table's. Move it away.",
+             escape_invalid_utf8(entry.path().native()));
     if (entry.is_directory()) hold_files(entry, twin);
     if (!entry.is_regular_file()) continue;
     std::error_code error;
@@ -138,8 +155,9 @@ nlohmann::json read_manifest(const fs::path& folder) {
     const fs::path name = file.key();
     return name.is_relative() && !std::ranges::contains(name, fs::path(".."));
   };
-  if (!manifest.contains("files") || !manifest["files"].contains("state.db") ||
-      !std::ranges::all_of(manifest["files"].items(), is_inside))
+  const auto is_there = [&](const char* key) { return manifest.contains(key); };
+  if (!std::ranges::all_of(std::array{"home", "taken-at", "has-tables", "outside-tables", "files"}, is_there) ||
+      !manifest["files"].contains("state.db") || !std::ranges::all_of(manifest["files"].items(), is_inside))
     refuse("{} is damaged.", (folder / kManifest).string());
   return manifest;
 }
@@ -157,8 +175,8 @@ BackupReport back_up(HomeSettings settings, const fs::path& folder, const std::f
   fs::create_directories(folder);
   fs::permissions(folder, fs::perms::owner_all);
 
-  const FileLock only_backup(home.settings.folder / "backup.lock", on_wait);
-  const PrivateFolder held(home.settings.folder / "tmp" / "backup");
+  const FileLock only_backup(backup_lock(home), on_wait);
+  const PrivateFolder held(holding_folder(home));
   hold_home(home, held.path, on_wait);
   failpoint("backup.after_hold");
   BackupReport report{resolved(home.settings.folder), now()};
@@ -179,6 +197,16 @@ BackupReport back_up(HomeSettings settings, const fs::path& folder, const std::f
   return report;
 }
 
+void sweep_dead_backup(const Home& home) {
+  if (!fs::exists(holding_folder(home))) return;
+  try {
+    const FileLock lock(backup_lock(home), [] { fail(ErrorKind::conflict, "A backup is under way."); });
+    fs::remove_all(holding_folder(home));
+  } catch (const std::exception&) {
+    return;
+  }
+}
+
 BackupReport restore_backup(const fs::path& folder, const fs::path& home) {
   const nlohmann::json manifest = read_manifest(folder);
   BackupReport report{.home = resolved(home),
@@ -193,7 +221,7 @@ BackupReport restore_backup(const fs::path& folder, const fs::path& home) {
   fs::create_directories(home);
   const FileLock only_restore(marker, [] { refuse("Another process is restoring this home."); });
   sync_file_system(home);
-  for (const char* name : {"state.db", "catalog.db", "warehouse", "tokens"}) fs::remove_all(home / name);
+  clear_home(home);
   for (const auto& [name, expected] : manifest["files"].items()) {
     if (copy_and_hash(folder / name, home / name) != expected)
       refuse("{} has changed since the backup was made. Restore another.", (folder / name).string());
@@ -201,6 +229,7 @@ BackupReport restore_backup(const fs::path& folder, const fs::path& home) {
     ++report.files;
   }
   if (fs::exists(home / "tokens")) fs::permissions(home / "tokens", fs::perms::owner_all);
+  if (fs::exists(home / "warehouse")) sync_file_system(home / "warehouse");
   sync_file_system(home);
   failpoint("restore.before_finish");
   fs::remove(marker);

@@ -21,6 +21,9 @@ struct BackupReport {
 // Jobs rest only while the two databases are copied and the other files are linked. The folder must be new or empty.
 BackupReport back_up(HomeSettings settings, const std::filesystem::path& folder, const std::function<void()>& on_wait);
 
+// Frees the files that a backup held when it was killed. Never fails.
+void sweep_dead_backup(const Home& home);
+
 // The home must be new, empty or half restored. Every file is checked.
 BackupReport restore_backup(const std::filesystem::path& folder, const std::filesystem::path& home);
 

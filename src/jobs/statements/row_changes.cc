@@ -79,8 +79,8 @@ void RowChanges::remove(int64_t address) {
   hudi_ ? hudi_->removed.add(connectors::AddressedHudiTable::locate(address)) : table_->add_row(address, deleted_);
 }
 
-StampedBatch RowChanges::next(Timestamp time) {
-  if (!std::exchange(is_started_, true)) query_->start();
+StampedBatch RowChanges::next(Timestamp time, const std::stop_token& stop) {
+  if (!std::exchange(is_started_, true)) query_->start(stop);
   while (const Batch batch = query_->next()) {
     StampedBatch stamped{batch};
     if (change_) {

@@ -29,7 +29,7 @@ class RowChanges {
   const std::vector<MappedColumn>& columns() const { return columns_; }
 
   // Runs the query, once, and gives the next rows to write. `time` is their `$event_time`.
-  StampedBatch next(Timestamp time);
+  StampedBatch next(Timestamp time, const std::stop_token& stop);
 
   // These grow with each call of `next`.
   const RowTally& tally() const { return tally_; }

@@ -95,8 +95,12 @@ StatementResult StatementRunner::try_once(const iceberg::TableName& name, Statem
                       .definition = std::string(utf8_prefix(text.whole, kLongestDefinition)),
                       .load_time = now()}});
   const auto next = [&] {
-    if (stop_.stop_requested()) refuse("The statement was cancelled, and nothing was changed.");
-    return changes->next(run.record().load_time);
+    try {
+      if (!stop_.stop_requested()) return changes->next(run.record().load_time, stop_);
+    } catch (const Error&) {
+      if (!stop_.stop_requested()) throw;
+    }
+    refuse("The statement was cancelled, and nothing was changed.");
   };
 
   StatementResult result;

@@ -12,7 +12,7 @@
 namespace freshet::server::api {
 
 struct Call {
-  const Backend& backend;
+  Backend& backend;
   // For the routes that look things up, so that the console answers while long queries fill the other gate.
   Gate& lookups;
   Gate& previews;
@@ -20,7 +20,7 @@ struct Call {
   const Request& request;
   const Credential& credential;
   std::string subject;   // What stands for the `{}` of the route.
-  std::stop_token stop;  // The client has hung up.
+  std::stop_token stop;  // The client has hung up, or its token has been revoked.
 
   jobs::Home& home() const { return backend.home; }
   session::Context context() const;

@@ -21,7 +21,7 @@ void write_problem(api::Reply& reply, const api::Problem& problem) {
 
 class HttpServer::State {
  public:
-  State(const Backend& backend, const Address& address, const Security& security)
+  State(Backend& backend, const Address& address, const Security& security)
       : router_(backend),
         tls_(load_tls(security)),
         listener_(address, security, kMostConnections,
@@ -63,7 +63,7 @@ class HttpServer::State {
   Listener listener_;  // Last, so that its threads end first.
 };
 
-HttpServer::HttpServer(const Backend& backend, const Address& address, const Security& security)
+HttpServer::HttpServer(Backend& backend, const Address& address, const Security& security)
     : state_(std::make_unique<State>(backend, address, security)) {}
 
 HttpServer::~HttpServer() = default;

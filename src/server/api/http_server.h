@@ -11,7 +11,7 @@ namespace freshet::server {
 
 class HttpServer {
  public:
-  HttpServer(const Backend& backend, const Address& address, const Security& security);
+  HttpServer(Backend& backend, const Address& address, const Security& security);
   ~HttpServer();
 
  private:

@@ -1,4 +1,5 @@
 // The routes that give rows of system tables. They are queries, so a token sees here what it sees in SQL.
+#include "base/text.h"
 #include "server/api/routes.h"
 #include "sql/printer.h"
 
@@ -59,12 +60,14 @@ bool write_page(const Call& call, std::string_view name, const std::string& quer
   std::optional<engine::JsonRowWriter> writer;
   engine::Row row;
   int64_t count = 0;
+  ResultBudget::Share share(call.backend.results);
   call.pour(call.lookups, [&] {
     if (!rows) rows = start_query(call, std::format("{} LIMIT {} OFFSET {}", query, page.limit + 1, page.offset));
     if (!writer) writer.emplace(rows->columns());
     if (!rows->next(row) || ++count > page.limit) return false;
     if (count > 1) out += ',';
     writer->append(out, row);
+    if (call.wire.is_reply_large()) share.hold(rows->held_bytes());
     return true;
   });
   out += ']';
@@ -80,6 +83,10 @@ void answer_with_page(const Call& call, std::string_view name, const std::string
 }  // namespace
 
 void get_runs(const Call& call) {
+  static const std::vector<std::string> kStatuses = {"running",   "committed", "failed",
+                                                     "abandoned", "undone",    "replaced"};
+  if (const auto status = call.parameter("status"); status && !std::ranges::contains(kStatuses, *status))
+    refuse_with(400, "The parameter status takes one of {}.", join(kStatuses, ", "));
   const Page page = page_of(call, kUsualPage);
   const std::string conditions = conditions_of(call, {{"job", "job_name"}, {"status", "status"}});
   answer_with_page(

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "server/api/wire.h"
+#include "server/result_budget.h"
 #include "session/restriction.h"
 
 namespace freshet::server::api {
@@ -18,6 +19,7 @@ const RE2& place_form() {
 std::pair<int, const char*> classify(const std::exception& failure) {
   if (const auto* refusal = dynamic_cast<const Refusal*>(&failure))
     return {refusal->status, refusal->status == 429 || refusal->status == 503 ? "transient" : "user"};
+  if (dynamic_cast<const ServerBusy*>(&failure)) return {429, "transient"};
   const auto* error = dynamic_cast<const Error*>(&failure);
   switch (error ? error->kind() : ErrorKind::internal) {
     case ErrorKind::user:

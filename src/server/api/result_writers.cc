@@ -119,6 +119,12 @@ void keep_as_text(std::string& text) {
   if (text.starts_with('\t') || text.starts_with('\r')) text.insert(0, 1, '\'');
 }
 
+// A query whose rows are not sent may still fail, and so end the script.
+bool pass_over(engine::Result& rows) {
+  engine::Row row;
+  return rows.next(row);
+}
+
 class CsvWriter final : public ResultWriter {
  public:
   CsvWriter(Reply& reply, int64_t most_rows) : reply_(reply), counter_(most_rows) { reply.status = 204; }
@@ -133,7 +139,8 @@ class CsvWriter final : public ResultWriter {
   }
 
   bool write_rows(engine::Result& rows) override {
-    if (!columns_ || !counter_.next(rows)) return false;
+    if (!columns_) return pass_over(rows);
+    if (!counter_.next(rows)) return false;
     for (auto&& [cell, column] : std::views::zip(counter_.row, *columns_)) {
       if (!column.is_numeric) keep_as_text(cell.text);
     }
@@ -157,7 +164,7 @@ class ArrowWriter final : public ResultWriter {
   }
 
   bool write_rows(engine::Result& rows) override {
-    if (reply_.status != 200) return false;
+    if (reply_.status != 200) return pass_over(rows);
     const Batch batch = rows.next_batch()->Slice(0, rows_left_);
     rows_left_ -= batch->num_rows();
     if (!stream_) stream_ = unwrap(arrow::ipc::MakeStreamWriter(sink_, batch->schema()));

@@ -99,7 +99,7 @@ void answer_health(const jobs::Home& home, Reply& reply) {
 
 }  // namespace
 
-Router::Router(const Backend& backend) : backend_(backend), seats_(kMostPosts) {}
+Router::Router(Backend& backend) : backend_(backend), seats_(kMostPosts) {}
 
 void Router::answer(const Request& request, Wire& wire, const std::stop_token& stop) {
   if (request.path == "/healthz" && is_get(request)) return answer_health(backend_.home, wire.reply);
@@ -129,8 +129,12 @@ void Router::answer(const Request& request, Wire& wire, const std::stop_token& s
     refuse_with(429, "The server is busy with {} requests. Nothing was done.", kMostPosts);
   }
   const std::unique_ptr<std::counting_semaphore<>, decltype(leave)> seat(is_get(request) ? nullptr : &seats_);
-  route.answer(
-      {backend_, lookups_, previews_, wire, request, *credential, decode_part(*match(route, request.path)), stop});
+  std::stop_source cancellation;
+  const auto cancel = [&] { cancellation.request_stop(); };
+  const std::stop_callback on_hangup(stop, cancel);
+  const std::stop_callback on_revocation(backend_.revocations.of(*credential), cancel);
+  route.answer({backend_, lookups_, previews_, wire, request, *credential, decode_part(*match(route, request.path)),
+                cancellation.get_token()});
 }
 
 }  // namespace freshet::server::api

@@ -11,13 +11,13 @@ namespace freshet::server::api {
 
 class Router {
  public:
-  explicit Router(const Backend& backend);
+  explicit Router(Backend& backend);
 
   // Fills in the wire's reply, or throws.
   void answer(const Request& request, Wire& wire, const std::stop_token& stop);
 
  private:
-  Backend backend_;
+  Backend& backend_;
   Gate lookups_{2};
   Gate previews_{1};
   std::counting_semaphore<> seats_;

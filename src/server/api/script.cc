@@ -80,10 +80,12 @@ void carry_out_one(const Call& call, const Script& script, size_t index, session
   // Other statements may wait long for the jobs, and take turns anyway.
   if (!session::only_reads(statement)) start();
   if (!outcome || outcome->rows) {
+    ResultBudget::Share share(call.backend.results);
     call.pour(call.backend.queries, [&] {
       if (!outcome) start();
       if (outcome->rows && !sql::at(statement.location, [&] { return writer.write_rows(*outcome->rows); }))
         outcome->rows.reset();
+      if (outcome->rows && call.wire.is_reply_large()) share.hold(outcome->rows->held_bytes());
       return outcome->rows != nullptr;
     });
   }
@@ -94,9 +96,9 @@ void carry_out_one(const Call& call, const Script& script, size_t index, session
 void check_syntax(const Call& call, const Script& script) {
   // One statement meets its own error before it has done anything.
   if (script.statements.size() < 2) return;
-  call.backend.queries.run(call.stop, [&] {
+  call.lookups.run(call.stop, [&] {
     for (const sql::Statement& statement : script.statements) {
-      if (call.stop.stop_requested()) throw Hangup();
+      if (call.stop.stop_requested()) return;
       session::check_syntax(statement, call.home().engine);
     }
   });
@@ -119,7 +121,7 @@ void carry_out(const Call& call, const Script& script) {
     check_syntax(call, script);
     for (const sql::Statement& setting : script.settings.value_or({})) session.execute(setting, call.context());
     for (size_t index = 0; index < script.statements.size(); ++index) {
-      if (call.stop.stop_requested()) throw Hangup();
+      if (call.stop.stop_requested()) refuse("The script was cancelled.");
       carry_out_one(call, script, index, session, *writer);
     }
   } catch (const Hangup&) {

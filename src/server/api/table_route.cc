@@ -27,6 +27,7 @@ sql::Path table_named(const std::string& written) {
   const std::vector<sql::Statement> parsed = sql::parse_script("DESCRIBE " + written, "");
   const auto* describe = parsed.size() == 1 ? std::get_if<sql::Describe>(&parsed[0].body) : nullptr;
   if (!describe) refuse("{} is not the name of a table.", written);
+  if (session::is_system_name(describe->table)) refuse("A system table has no files or history. DESCRIBE it instead.");
   return describe->table;
 }
 

@@ -12,7 +12,7 @@ namespace freshet::server::postgres {
 class GatedResult final : public engine::Result {
  public:
   // Call it at the gate. It computes the first rows.
-  GatedResult(std::unique_ptr<engine::Result> running, Gate& gate, std::stop_token stop);
+  GatedResult(std::unique_ptr<engine::Result> running, Backend& backend, std::stop_token stop);
 
   const std::vector<engine::Column>& columns() const override { return columns_; }
   bool next(engine::Row& row) override;
@@ -23,6 +23,7 @@ class GatedResult final : public engine::Result {
   std::unique_ptr<engine::Result> running_;  // Null once it has ended.
   std::vector<engine::Column> columns_;
   Gate& gate_;
+  ResultBudget::Share share_;
   std::stop_token stop_;
   std::deque<engine::Row> ready_;
 };

@@ -26,8 +26,8 @@ constexpr uint32_t kVersion = 3 << 16;
 
 class PostgresServer::State {
  public:
-  State(const Backend& backend, const Address& address, const Security& security)
-      : shared_{backend.home, backend.tokens, postgres::Catalog(backend.home), backend.queries},
+  State(Backend& backend, const Address& address, const Security& security)
+      : shared_{backend, postgres::Catalog(backend.home)},
         tls_(load_tls(security)),
         allows_plain_text_(security.allows_plain_text),
         listener_(address, security, kMostConnections,
@@ -120,8 +120,9 @@ class PostgresServer::State {
 
     postgres::Canceller canceller;
     const std::stop_callback on_hangup(stop, [&] { canceller.close(); });
-    postgres::Workbench workbench(shared_, client, canceller,
-                                  postgres::sign_in(client, shared_.tokens, wishes["user"], deadline));
+    const Credential credential = postgres::sign_in(client, shared_.backend.tokens, wishes["user"], deadline);
+    const std::stop_callback on_revocation(shared_.backend.revocations.of(credential), [&] { canceller.cancel(); });
+    postgres::Workbench workbench(shared_, client, canceller, credential);
     const Seat seat(*this, canceller);
     // JDBC wishes for its own time zone, and does as well with the one that is announced.
     for (const char* name : {"application_name", "client_encoding"}) {
@@ -140,7 +141,7 @@ class PostgresServer::State {
   Listener listener_;                                     // Last, so that its threads end first.
 };
 
-PostgresServer::PostgresServer(const Backend& backend, const Address& address, const Security& security)
+PostgresServer::PostgresServer(Backend& backend, const Address& address, const Security& security)
     : state_(std::make_unique<State>(backend, address, security)) {}
 
 PostgresServer::~PostgresServer() = default;

@@ -10,7 +10,7 @@ namespace freshet::server {
 
 class PostgresServer {
  public:
-  PostgresServer(const Backend& backend, const Address& address, const Security& security);
+  PostgresServer(Backend& backend, const Address& address, const Security& security);
   ~PostgresServer();
 
  private:

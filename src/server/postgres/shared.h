@@ -4,17 +4,14 @@
 #include <mutex>
 #include <stop_token>
 
-#include "server/gate.h"
+#include "server/backend.h"
 #include "server/postgres/catalog.h"
-#include "server/tokens.h"
 
 namespace freshet::server::postgres {
 
 struct Shared {
-  jobs::Home& home;
-  const Tokens& tokens;
+  Backend& backend;
   Catalog catalog;
-  Gate& queries;
 };
 
 // Cancels what one connection is doing, from any thread.

@@ -37,11 +37,12 @@ auto cancellable(const std::stop_source& stop, const Work& work) {
   }
 }
 
-session::Outcome at_gate(Gate& gate, const std::stop_token& stop, const std::function<session::Outcome()>& start) {
+session::Outcome at_gate(Backend& backend, const std::stop_token& stop,
+                         const std::function<session::Outcome()>& start) {
   session::Outcome outcome;
-  gate.run(stop, [&] {
+  backend.queries.run(stop, [&] {
     outcome = start();
-    if (outcome.rows) outcome.rows = std::make_unique<GatedResult>(std::move(outcome.rows), gate, stop);
+    if (outcome.rows) outcome.rows = std::make_unique<GatedResult>(std::move(outcome.rows), backend, stop);
   });
   return outcome;
 }
@@ -74,7 +75,7 @@ Workbench::Workbench(Shared& shared, Messenger& client, Canceller& canceller, Cr
       canceller_(canceller),
       credential_(std::move(credential)),
       settings_(credential_.name),
-      session_(shared.home) {}
+      session_(shared.backend.home) {}
 
 void Workbench::add(const std::string& name, Prepared statement) {
   if (name.empty()) statements_.erase(name);
@@ -140,7 +141,7 @@ void Workbench::start(Portal& portal) {
   if (portal.has_failed) refuse_as("55000", "The statement has failed, and cannot go on.");
   if (std::exchange(portal.has_started, true)) return;
   portal.has_failed = true;
-  if (!shared_.tokens.still_holds(credential_))
+  if (!shared_.backend.tokens.still_holds(credential_))
     refuse_as(kNotAuthorized, "The token {} has been revoked.", credential_.name);
   portal.stop = canceller_.begin();
   portal.outcome = cancellable(portal.stop, [&] {
@@ -220,12 +221,12 @@ session::Outcome Workbench::carry_out(Portal& portal, const sql::Statement& stat
                                         .user = credential_.user()});
   };
   // Other statements may wait long for the jobs, and take turns anyway.
-  return session::only_reads(statement) ? at_gate(shared_.queries, portal.stop.get_token(), execute) : execute();
+  return session::only_reads(statement) ? at_gate(shared_.backend, portal.stop.get_token(), execute) : execute();
 }
 
 session::Outcome Workbench::carry_out(Portal& portal, const CatalogQuery& query) {
   const std::stop_token stop = portal.stop.get_token();
-  return at_gate(shared_.queries, stop,
+  return at_gate(shared_.backend, stop,
                  [&] { return session::Outcome{.rows = shared_.catalog.query(query.text, settings_.all(), stop)}; });
 }
 
