@@ -83,6 +83,9 @@ bench: build $(TEST_READY) $(BENCH_READY) $(JARS)
 	  $(if $(filter s3,$(name)),--duckdb-python $(DEPS)/bench/bin/python) \
 	  $(if $(and $(DATA),$(filter run transform s3,$(name))),--data "$(DATA)");)
 
+.PHONY: tools
+tools: build/build.ninja $(TEST_READY)
+
 .PHONY: lint
 lint: $(BUILD_READY) $(TEST_READY)
 	@$(TEST_ENV)/bin/clang-format --dry-run --Werror $(SOURCES) $(HEADERS)
