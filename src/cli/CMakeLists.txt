@@ -4,9 +4,9 @@ freshet_layer(cli USES base formats sql engine ledger connectors jobs session se
 add_executable(freshet main.cc)
 target_link_libraries(freshet PRIVATE freshet_cli)
 # At each start the loader looks for 78,000 symbols in some 170 libraries, in the order in which they were linked. With
-# those first that define the most, a start takes a third less time. DuckDB has its own copy of ADBC's functions.
-set(searched_first adbc_driver_manager duckdb stdc++ c protobuf orc aws-cpp-sdk-core arrow aws-cpp-sdk-s3
-  google_cloud_cpp_storage crypto aws-c-common parquet google_cloud_cpp_common thrift)
+# those first that define the most, a start takes little more than half the time. DuckDB has its own copy of ADBC's functions.
+set(searched_first adbc_driver_manager duckdb stdc++ protobuf orc aws-cpp-sdk-core arrow aws-cpp-sdk-s3
+  crypto aws-c-common parquet thrift)
 list(TRANSFORM searched_first PREPEND -l)
 target_link_directories(freshet PRIVATE ${CMAKE_PREFIX_PATH}/lib)
 target_link_options(freshet PRIVATE LINKER:--no-as-needed ${searched_first} LINKER:--as-needed)

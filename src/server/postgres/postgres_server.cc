@@ -121,7 +121,7 @@ class PostgresServer::State {
     postgres::Canceller canceller;
     const std::stop_callback on_hangup(stop, [&] { canceller.close(); });
     const Credential credential = postgres::sign_in(client, shared_.backend.tokens, wishes["user"], deadline);
-    const std::stop_callback on_revocation(shared_.backend.revocations.of(credential), [&] { canceller.cancel(); });
+    const std::stop_callback on_revocation(shared_.backend.revocations.of(credential), [&] { canceller.close(); });
     postgres::Workbench workbench(shared_, client, canceller, credential);
     const Seat seat(*this, canceller);
     // JDBC wishes for its own time zone, and does as well with the one that is announced.
