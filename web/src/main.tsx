@@ -7,6 +7,7 @@ import type { ConsoleModule } from "./session.ts";
 import "./styles/layout.css";
 import "./styles/components.css";
 import { App } from "./shell/App.tsx";
+import { ignoreRepeats } from "./ui/repeats.ts";
 
 export const mount: ConsoleModule["mount"] = (container, session) => {
   // The server may be on this machine, so the browser's idea of being online says nothing. Polling does the retrying.
@@ -14,6 +15,7 @@ export const mount: ConsoleModule["mount"] = (container, session) => {
   const queries = new QueryClient({
     defaultOptions: { queries: { ...defaults, staleTime: 500 }, mutations: defaults },
   });
+  ignoreRepeats(container);
   createRoot(container).render(
     <QueryClientProvider client={queries}>
       <ClientContext value={new Client(session)}>

@@ -90,7 +90,7 @@ test("goes from an empty home to a running pipeline, finds a reject and replays 
     await page.getByRole("button", { name: "Verify" }).click();
     await expect(page.getByRole("dialog")).toContainText("4 rows agree with the source");
     await page.keyboard.press("Escape");
-    await page.getByRole("button", { name: "Pause" }).click();
+    await page.getByRole("button", { name: "Pause" }).dblclick({ delay: 150 });
     await expect(page.getByText("Paused", { exact: true })).toBeVisible();
     await page.getByRole("button", { name: "Resume" }).click();
     await expect(page.getByText("Paused", { exact: true })).toBeHidden();

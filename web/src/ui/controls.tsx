@@ -89,7 +89,7 @@ interface PagerProps {
 export function Pager({ offset, pageSize, shown, hasMore, onChange }: PagerProps): ReactNode {
   if (offset === 0 && !hasMore) return null;
   return (
-    <div className="card-foot pager">
+    <div className="card-foot pager" data-repeats>
       {shown > 0 && `${formatCount(offset + 1)} to ${formatCount(offset + shown)}`}
       <IconButton
         icon={ChevronLeft}

@@ -116,7 +116,7 @@ export function GraphView({ lineage, jobs, tables }: GraphViewProps): ReactNode 
           {graph.nodes.map(renderNode)}
         </div>
       </div>
-      <div className="card-foot row">
+      <div className="card-foot row" data-repeats>
         <span>Point at a node to trace its lineage. Arrow keys follow the edges.</span>
         <IconButton icon={ZoomOut} label="Zoom out" onClick={() => setZoom(Math.max(0.25, scale / 1.2))} />
         <IconButton icon={ZoomIn} label="Zoom in" onClick={() => setZoom(Math.min(1.5, scale * 1.2))} />
