@@ -2,7 +2,7 @@ import { expect, test } from "@playwright/test";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { isTableName, quotePath, quoteText, splitPath } from "../src/sql/quoting.ts";
-import { onlyReads, splitStatements } from "../src/sql/script.ts";
+import { onlyReads, splitStatements, statementAt } from "../src/sql/script.ts";
 import { holdsWrittenSecret } from "../src/sql/secrets.ts";
 
 test("quotes only the names that need it, and reads them back", () => {
@@ -27,6 +27,35 @@ test("ends statements only at semicolons outside of quotes and comments", () => 
   ];
   const script = `-- One; two\n${statements.join(" ;\n")}`;
   expect(splitStatements(script).map(({ from, to }) => script.slice(from, to))).toEqual(statements);
+});
+
+test("takes the statement before the cursor only on the line of its semicolon", () => {
+  const chosen = (marked: string): string | undefined => {
+    const script = marked.replace("|", "");
+    const span = statementAt(script, marked.indexOf("|"));
+    return span && script.slice(span.from, span.to);
+  };
+  const ofFirst = ["a|;\nb;", "a;|\nb;", "a; -- c|\nb;", "|\na;"];
+  const ofSecond = ["a;\n|  b;", "a;\n-- c|\nb;", "a;\n|\nb;", "a;|b;"];
+  expect(ofFirst.map(chosen)).toEqual(ofFirst.map(() => "a;"));
+  expect(ofSecond.map(chosen)).toEqual(ofSecond.map(() => "b;"));
+  expect(["a;\n|", "a\n|"].map(chosen)).toEqual([undefined, "a"]);
+});
+
+test("looks for secrets, however they are written, only where options can stand", () => {
+  const options = ['= "hunter2"', "= hunter2", "'hunter2'", "= env('hunter2!')"].map((value) => `PASSWORD ${value}`);
+  const secret = [...options, "-- PASSWORD = 'hunter2'", "ENDPOINT = 'https://user:hunt"].map(
+    (option) => `SELECT 1\nCREATE POSTGRES CONNECTION c ${option}`,
+  );
+  expect(secret.filter((sql) => !holdsWrittenSecret(sql))).toEqual([]);
+  const harmless = [
+    "FROM a.b WHERE session_token = 'abc' -- AND token = 'x'",
+    "UPDATE a.b SET token = 'abc'",
+    "CREATE TABLE a.b AS SELECT password = '' FROM a.c",
+    "CREATE TABLE a.b (password string)",
+    "CREATE JOB j COLUMN_TRANSFORMATIONS = (token = md5(token))",
+  ];
+  expect(harmless.filter(holdsWrittenSecret)).toEqual([]);
 });
 
 test("tells statements that only read from the rest", () => {

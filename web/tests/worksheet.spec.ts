@@ -63,13 +63,55 @@ test("cancels a query on Escape", async ({ page }) => {
   await expect(page.getByRole("gridcell")).toHaveText("42");
 });
 
-test("keeps sheets across a reload, but none with a written secret", async ({ page }) => {
-  await editorOf(page).fill("SELECT 'kept'");
-  await page.getByRole("button", { name: "New sheet" }).click();
-  await editorOf(page).fill("ALTER CONNECTION shop SET PASSWORD = 'swordfish'");
+test("keeps each sheet's last text without a written secret across a reload", async ({ page }) => {
+  const query = "FROM shop.visits WHERE session_token = 'abc';";
+  await editorOf(page).fill(query);
+  await page.keyboard.insertText("ALTER CONNECTION shop SET PASSWORD = swordfish");
   await expect(page.getByText("seems to hold a secret")).toBeVisible();
   expect(await page.evaluate(() => JSON.stringify([localStorage, sessionStorage]))).not.toContain("swordfish");
   await page.reload();
-  await expect(editorOf(page)).toHaveText("SELECT 'kept'");
-  await expect(page.getByRole("tab")).toHaveCount(1);
+  await expect(editorOf(page)).toHaveText(query);
+});
+
+test("runs the shaded statement, and once for a double-click or a held key", async ({ page, freshet }) => {
+  const done = page.getByText("Inserted 1 row");
+  await editorOf(page).fill("INSERT INTO shop.orders (id) VALUES (1);");
+  const runAll = page.getByRole("button", { name: "Run all" });
+  await runAll.click();
+  await expect(done).toBeVisible();
+  await runAll.dispatchEvent("click", { detail: 2 });
+  await editorOf(page).dispatchEvent("keydown", { key: "Enter", ctrlKey: true, repeat: true });
+
+  await editorOf(page).press("End");
+  await page.keyboard.insertText("\n  SELECT count(*) FROM shop.orders;");
+  await page.keyboard.press("Home");
+  await page.keyboard.press("Home");
+  await expect(page.locator(".cm-nextStatement")).toHaveText("SELECT count(*) FROM shop.orders;");
+  await page.keyboard.press("ControlOrMeta+Enter");
+  await expect(page.getByRole("gridcell")).toHaveText("1");
+  expect(freshet.command("sql", "--format", "json", "SELECT id FROM shop.orders")).toBe('{"id":1}');
+});
+
+test("holds a SET that was run or stands above, also for an export", async ({ page, freshet }) => {
+  const setting = "SET spark.sql.sources.partitionOverwriteMode = dynamic;";
+  await runSql(
+    page,
+    `CREATE OBSERVED LAKE l LOCATION = '${freshet.folder}/hudi' LOCK_PROVIDER = SINGLE_WRITER;
+     CREATE HUDI TABLE l.a.t (id bigint, city string) PARTITIONED BY city;
+     INSERT INTO l.a.t VALUES (1, 'x'), (2, 'y'); ${setting}`,
+  );
+  await expect(page.getByText("4 statements done")).toBeVisible();
+  await runSql(page, "INSERT OVERWRITE l.a.t VALUES (3, 'y'); SELECT sum(id) FROM l.a.t");
+  await expect(page.getByRole("gridcell")).toHaveText("4");
+  await expect(page.getByText("Runs with")).toContainText(setting);
+  const request = page.waitForRequest((sent) => sent.headers().accept === "text/csv");
+  await page.getByRole("button", { name: "Export CSV" }).click();
+  expect((await request).postDataJSON()).toMatchObject({ settings: setting });
+  await page.getByRole("button", { name: "Forget" }).click();
+  await expect(page.getByText("Runs with")).toBeHidden();
+
+  await editorOf(page).fill(`${setting}\nINSERT OVERWRITE l.a.t VALUES (5, 'y');`);
+  await page.keyboard.press("ControlOrMeta+Enter");
+  await expect(page.getByText("1 statement done")).toBeVisible();
+  expect(freshet.command("sql", "--format", "json", "SELECT id FROM l.a.t ORDER BY id")).toBe('{"id":1}\n{"id":5}');
 });

@@ -48,8 +48,8 @@ export class Client {
   }
 
   /** A statement's failure is part of the outcome. Cells keep every digit, so print them with `cellText`. */
-  async runScript(sql: string, maxRows: number, signal?: AbortSignal): Promise<ScriptOutcome> {
-    return this.#outcome(await this.#post("statements", { sql, max_rows: maxRows }, signal), parseExactly);
+  async runScript(sql: string, maxRows: number, signal?: AbortSignal, settings?: string): Promise<ScriptOutcome> {
+    return this.#outcome(await this.#post("statements", { sql, settings, max_rows: maxRows }, signal), parseExactly);
   }
 
   /** Throws if a statement fails. */
@@ -70,10 +70,13 @@ export class Client {
   }
 
   /** Runs the statement again, for all of its rows. The server makes them safe for spreadsheets. */
-  async exportCsv(sql: string, signal?: AbortSignal): Promise<Blob> {
-    const response = await this.#post("statements", { sql }, signal, "text/csv");
+  async exportCsv(sql: string, settings: string): Promise<Blob> {
+    const response = await this.#post("statements", { sql, settings }, undefined, "text/csv");
     if (!response.ok) throw await failureOf(response);
-    return response.blob();
+    // CSV has no place for an error, so the server breaks the reply off.
+    return response.blob().catch(() => {
+      throw new ApiError("The query failed after its first rows, or the connection was lost.", 0);
+    });
   }
 
   async preview(sql: string): Promise<Preview> {

@@ -9,6 +9,7 @@ import { useEffect, useEffectEvent, useImperativeHandle, useRef, type ReactNode,
 import type { Span } from "../sql/script.ts";
 import { completionSource, type Catalog } from "./completion.ts";
 import { dialect, highlighter } from "./dialect.ts";
+import { highlightNextStatement } from "./next-statement.ts";
 import "./editor.css";
 import "./syntax.css";
 
@@ -29,15 +30,17 @@ interface SqlEditorProps {
   catalog: Catalog;
   mark: ErrorMark | undefined;
   onChange: (text: string) => void;
+  onSelect: (selection: Span) => void;
   onRun: (scope: "statement" | "all") => void;
 }
 
-export function SqlEditor({ ref, initialText, catalog, mark, onChange, onRun }: SqlEditorProps): ReactNode {
+export function SqlEditor({ ref, initialText, catalog, mark, onChange, onSelect, onRun }: SqlEditorProps): ReactNode {
   const frame = useRef<HTMLDivElement>(null);
   const view = useRef<EditorView>(null);
   const firstText = useEffectEvent(() => initialText);
   const currentCatalog = useEffectEvent(() => catalog);
   const changed = useEffectEvent(onChange);
+  const selected = useEffectEvent(onSelect);
   const run = useEffectEvent((scope: "statement" | "all") => {
     onRun(scope);
     return true;
@@ -65,15 +68,20 @@ export function SqlEditor({ ref, initialText, catalog, mark, onChange, onRun }: 
         history(),
         drawSelection(),
         highlightActiveLine(),
+        highlightNextStatement,
         bracketMatching(),
         closeBrackets(),
         placeholder("Write SQL here. Ctrl+Space suggests tables, columns and keywords."),
         EditorState.allowMultipleSelections.of(true),
         EditorView.contentAttributes.of({ "aria-label": "SQL" }),
-        EditorView.updateListener.of((update) => update.docChanged && changed(update.state.doc.toString())),
+        EditorView.updateListener.of(({ docChanged, selectionSet, state }) => {
+          if (docChanged) changed(state.doc.toString());
+          if (docChanged || selectionSet) selected(state.selection.main);
+        }),
       ],
     });
     view.current = editor;
+    selected(editor.state.selection.main);
     // Someone who is moving among the sheets' tabs keeps the focus there.
     if (document.activeElement?.role !== "tab") editor.focus();
     return () => editor.destroy();

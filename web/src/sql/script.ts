@@ -23,10 +23,17 @@ export function splitStatements(script: string): Span[] {
   return statements;
 }
 
-/** The statement that the offset is in; else the one before it; else the first. */
+/** The statement that the offset is in, or whose semicolon is earlier on its line; else the next one. */
 export function statementAt(script: string, offset: number): Span | undefined {
   const statements = splitStatements(script);
-  return statements.findLast(({ from }) => from <= offset) ?? statements[0];
+  const begun = statements.findLast(({ from }) => from <= offset);
+  const isLeft = begun && script[begun.to - 1] === ";" && script.slice(begun.to, offset).includes("\n");
+  return begun && !isLeft ? begun : statements.find(({ from }) => from > offset);
+}
+
+/** Words, quoted texts, signs and comments. */
+export function tokensOf(script: string): string[] {
+  return script.match(token) ?? [];
 }
 
 /** Lines and columns are the server's: they count from 1, and columns count code points. */

@@ -9,7 +9,7 @@ import { Select } from "../../ui/fields.tsx";
 import { ResultGrid } from "../../ui/ResultGrid.tsx";
 import { toast } from "../../ui/Toasts.tsx";
 import { messagesOf } from "../../ui/values.tsx";
-import { repeatOf, statementOf, type Execution } from "./executions.ts";
+import { repeatOf, statementOf, type Execution, type Repeat } from "./executions.ts";
 
 function saveFile(content: Blob, name: string): void {
   const link = document.createElement("a");
@@ -20,12 +20,12 @@ function saveFile(content: Blob, name: string): void {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
-function ExportButton({ sql, fileName }: { sql: string; fileName: string }): ReactNode {
+function ExportButton({ repeat, fileName }: { repeat: Repeat; fileName: string }): ReactNode {
   const client = useClient();
   const download = useMutation({
-    mutationFn: () => client.exportCsv(sql),
+    mutationFn: () => client.exportCsv(repeat.sql, repeat.settings),
     onSuccess: (csv) => saveFile(csv, fileName),
-    onError: (error) => toast("bad", `The export failed: ${error.message}`),
+    onError: (error) => toast("bad", `Nothing was saved. ${error.message}`),
   });
   return (
     <button
@@ -81,7 +81,7 @@ export function Results({ execution, outcome, sheetTitle, errorPlace }: ResultsP
         <span className="muted" role="status">
           {table ? sizeOf(table) : `${countOf(results.length, "statement")} done`} · {formatDuration(seconds)}
         </span>
-        {repeat && <ExportButton sql={repeat} fileName={`${sheetTitle}.csv`} />}
+        {repeat && <ExportButton repeat={repeat} fileName={`${sheetTitle}.csv`} />}
       </div>
       {(error ?? messages) && (
         <div className="result-messages">

@@ -1,15 +1,17 @@
 import { useQueryClient } from "@tanstack/react-query";
 import { ListVideo, Play, Square, SquareTerminal } from "lucide-react";
-import { useRef, type KeyboardEvent, type ReactNode } from "react";
+import { useRef, useState, type KeyboardEvent, type ReactNode } from "react";
 import { useClient } from "../../api/context.ts";
 import { SqlEditor, type EditorHandle } from "../../editor/SqlEditor.tsx";
 import { statementAt, type Span } from "../../sql/script.ts";
 import { holdsWrittenSecret } from "../../sql/secrets.ts";
 import { Callout, Empty, Waiting } from "../../ui/feedback.tsx";
 import { useTitle } from "../../ui/layout.tsx";
+import { toast } from "../../ui/Toasts.tsx";
 import { useCatalog } from "./catalog.ts";
 import { errorSpan, execute, useExecution } from "./executions.ts";
 import { Results } from "./Results.tsx";
+import { SettingsInForce } from "./SettingsInForce.tsx";
 import { useWorkbook, writeCurrentSheet } from "./sheets.ts";
 import { SheetTabs } from "./SheetTabs.tsx";
 import { TableBrowser } from "./TableBrowser.tsx";
@@ -19,9 +21,13 @@ const modifier = navigator.userAgent.includes("Mac") ? "⌘" : "Ctrl";
 
 const examples: Record<string, string> = {
   "Recent runs":
-    "SELECT job_name, status, started_at, rows_read, rows_written, rows_rejected\nFROM system.audit.runs\nORDER BY started_at DESC\nLIMIT 50;\n",
-  "Quality of each table": "SELECT table_name, score, failing_checks\nFROM system.monitoring.tables\nORDER BY score;\n",
+    "SELECT job_name, status, started_at, rows_read, rows_written, rows_rejected\nFROM system.audit.runs\nORDER BY started_at DESC\nLIMIT 50;",
+  "Quality of each table": "SELECT table_name, score, failing_checks\nFROM system.monitoring.tables\nORDER BY score;",
 };
+
+function spanAt(text: string, selection: Span): Span | undefined {
+  return selection.from < selection.to ? selection : statementAt(text, selection.from);
+}
 
 export function WorksheetPage(): ReactNode {
   useTitle("Worksheet");
@@ -31,17 +37,16 @@ export function WorksheetPage(): ReactNode {
   const sheet = useWorkbook().current;
   const execution = useExecution(sheet.id);
   const editor = useRef<EditorHandle>(null);
+  const [selection, setSelection] = useState<Span>({ from: 0, to: 0 });
   const isRunning = execution !== undefined && !execution.outcome;
 
-  function spanToRun(scope: "statement" | "all"): Span | undefined {
-    const selection = editor.current?.selection();
-    if (scope === "all" || !selection) return { from: 0, to: sheet.text.length };
-    return selection.from < selection.to ? selection : statementAt(sheet.text, selection.from);
-  }
-
   function run(scope: "statement" | "all"): void {
-    const span = spanToRun(scope);
-    if (isRunning || !span || sheet.text.trim() === "") return;
+    if (isRunning || !editor.current || sheet.text.trim() === "") return;
+    const span = scope === "all" ? { from: 0, to: sheet.text.length } : spanAt(sheet.text, editor.current.selection());
+    if (!span) {
+      toast("bad", "There is no statement at the cursor.");
+      return;
+    }
     void execute(client, sheet.id, sheet.text, span).then(async ({ results }) => {
       if (results.some((result) => result.changed)) await queries.invalidateQueries();
     });
@@ -108,11 +113,14 @@ export function WorksheetPage(): ReactNode {
           catalog={catalog}
           mark={place && error ? { ...place, message: error.message } : undefined}
           onChange={writeCurrentSheet}
+          onSelect={setSelection}
           onRun={run}
         />
+        <SettingsInForce sheet={sheet} offset={(spanAt(sheet.text, selection) ?? selection).from} />
         {holdsWrittenSecret(sheet.text) && (
           <Callout tone="warn">
-            This sheet seems to hold a secret, so the browser does not keep it. Prefer <code>env('NAME')</code>.
+            This sheet seems to hold a secret, so the browser keeps only its last text without one. Prefer{" "}
+            <code>env('NAME')</code>.
           </Callout>
         )}
       </div>

@@ -1,4 +1,4 @@
-// The worksheet's sheets. They are kept in the browser, except while they hold a written secret.
+// The worksheet's sheets. The browser keeps the last text of each that held no written secret.
 import { useSyncExternalStore } from "react";
 import { links, navigate } from "../../routes.ts";
 import { holdsWrittenSecret } from "../../sql/secrets.ts";
@@ -35,8 +35,9 @@ function storedSheet(key: string): Sheet[] {
 }
 
 function save({ id, title, text }: Sheet): void {
+  if (holdsWrittenSecret(text)) return;
   localStorage.removeItem(keyPrefix + id);
-  if (text.trim() === "" || holdsWrittenSecret(text)) return;
+  if (text.trim() === "") return;
   try {
     localStorage.setItem(keyPrefix + id, JSON.stringify({ title, text }));
   } catch {
