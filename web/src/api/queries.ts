@@ -54,6 +54,27 @@ export function useTableHealth(): UseQueryResult<TableHealth[]> {
   return useRows("SELECT * FROM system.monitoring.tables", { refetchInterval: pace.steady });
 }
 
+export interface FailingCheck {
+  check_name: string;
+  table_name: string;
+  detail: string | null;
+}
+
+export function useFailingChecks(): UseQueryResult<FailingCheck[]> {
+  // The details are among all balances, which are read only while a check fails.
+  const isAnyFailing = useTableHealth().data?.some(({ failing_checks }) => failing_checks) ?? false;
+  const client = useClient();
+  const sql = `SELECT check_name, table_name, arg_max(b.detail, b.checked_at) AS detail
+    FROM system.monitoring.checks c
+    LEFT JOIN system.audit.balances b ON b.kind = 'check' AND b.name = check_name AND NOT b.passed
+    WHERE NOT c.passed GROUP BY 1, 2 ORDER BY 2, 1`;
+  return useRead(
+    ["failing checks", isAnyFailing],
+    async (signal) => (isAnyFailing ? client.select<FailingCheck>(sql, signal) : []),
+    { refetchInterval: 2 * pace.steady },
+  );
+}
+
 export function useConnections(): UseQueryResult<Connection[]> {
   return useRows("SELECT name, type FROM system.information_schema.connections ORDER BY name");
 }

@@ -105,7 +105,9 @@ function plotOptions(style: ChartStyle, width: number): uPlot.Options {
     axes: [
       {
         ...axis,
-        size: 28,
+        // The gap clears the lowest label of the other axis.
+        gap: 12,
+        size: 34,
         space: 80,
         grid: { show: false },
         values: (_plot, ticks, _axis, _space, step) => formatTicks(ticks, step),

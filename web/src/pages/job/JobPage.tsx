@@ -21,6 +21,7 @@ import { EditJobButton } from "./EditJobButton.tsx";
 import { Ends } from "./Ends.tsx";
 import { Expectations } from "./Expectations.tsx";
 import { Findings } from "./Findings.tsx";
+import { mergedOf } from "./merged.ts";
 import { RunDrawer } from "./RunDrawer.tsx";
 import { Runs } from "./Runs.tsx";
 import { Throughput } from "./Throughput.tsx";
@@ -76,6 +77,8 @@ function Flow({ job }: { job: Job }): ReactNode {
 function Totals({ job }: { job: Job }): ReactNode {
   const rejects = useOpenRejects().data;
   const rejected = rejects && (rejects.find(({ job_name }) => job_name === job.job_name)?.records ?? 0);
+  const merged = mergedOf(job);
+  const filtered = `${formatCount(job.rows_filtered)} filtered`;
   const lastLook = job.last_polled_at && (
     <>
       Last looked <Ago time={job.last_polled_at} />
@@ -92,13 +95,13 @@ function Totals({ job }: { job: Job }): ReactNode {
       <Stat label="Rows read" note={job.bytes_read > 0 && formatBytes(job.bytes_read)}>
         {formatCount(job.rows_read)}
       </Stat>
-      <Stat label="Rows written" note={`${formatCount(job.rows_filtered)} filtered out`}>
+      <Stat label="Rows written" note={merged > 0 ? `${formatCount(merged)} merged, ${filtered}` : `${filtered} out`}>
         {formatCount(job.rows_written)}
       </Stat>
       <Stat
         label="Open rejects"
         tone={rejected ? "warn" : undefined}
-        note={rejected ? <a href={links.rejects(job.job_name)}>Inspect and replay</a> : "Nothing to replay"}
+        note={rejected ? <a href={links.rejects(job.job_name)}>Inspect them</a> : "Nothing to replay"}
       >
         {formatCount(rejected)}
       </Stat>

@@ -3,6 +3,7 @@ import { Check, X } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Balance, Run } from "../../api/types.ts";
 import { absent, formatCount } from "../../format.ts";
+import { mergedOf } from "./merged.ts";
 import "./run-balance.css";
 
 function sharesOf(run: Run): [fate: string, rows: number][] {
@@ -10,7 +11,7 @@ function sharesOf(run: Run): [fate: string, rows: number][] {
     ["written", run.rows_written],
     ["filtered", run.rows_filtered],
     ["rejected", run.rows_rejected],
-    ["merged", run.rows_superseded + run.rows_deduplicated + run.deletes_applied],
+    ["merged", mergedOf(run)],
   ];
 }
 

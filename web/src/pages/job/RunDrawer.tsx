@@ -13,6 +13,7 @@ import { Card, Facts } from "../../ui/layout.tsx";
 import { Badge, Dataset, Position, Tail } from "../../ui/values.tsx";
 import { openInWorksheet } from "../worksheet/sheets.ts";
 import { Findings } from "./Findings.tsx";
+import { useRepairObstacle } from "./repair-obstacle.ts";
 import { kindText, secondsTaken, statusBadge } from "./run-status.ts";
 import { BalanceEquation } from "./RunBalance.tsx";
 
@@ -48,6 +49,7 @@ function Remedies({ run }: { run: Run }): ReactNode {
   const canChange = useCanChange();
   const [isDiagnosing, setDiagnosing] = useState(false);
   const id = quoteText(run.run_id);
+  const obstacle = useRepairObstacle(run.job_name);
   const stands = run.status === "committed";
   return (
     <>
@@ -62,17 +64,26 @@ function Remedies({ run }: { run: Run }): ReactNode {
             <button className="button" onClick={() => setDiagnosing(true)}>
               <Stethoscope /> Diagnose
             </button>
-            <button className="button" onClick={() => openInWorksheet("Replay", `REPLAY RUN ${id} CASCADE;\n`)}>
+            <button
+              className="button"
+              disabled={obstacle !== undefined}
+              onClick={() => openInWorksheet("Replay", `REPLAY RUN ${id} CASCADE;\n`)}
+            >
               <RotateCw /> Replay in the worksheet
             </button>
           </>
         )}
         {canChange && stands && (
-          <button className="button" onClick={() => openInWorksheet("Undo", `UNDO RUN ${id} CASCADE;\n`)}>
+          <button
+            className="button"
+            disabled={obstacle !== undefined}
+            onClick={() => openInWorksheet("Undo", `UNDO RUN ${id} CASCADE;\n`)}
+          >
             <Undo2 /> Undo in the worksheet
           </button>
         )}
       </div>
+      {canChange && obstacle && <p className="muted">{obstacle}</p>}
       {isDiagnosing && <Findings statement={`DIAGNOSE RUN ${id}`} activity="Diagnosing…" />}
     </>
   );

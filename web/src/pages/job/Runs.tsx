@@ -10,6 +10,7 @@ import { DataTable, type Column } from "../../ui/DataTable.tsx";
 import { Empty, Loaded } from "../../ui/feedback.tsx";
 import { Select } from "../../ui/fields.tsx";
 import { Badge, Dataset } from "../../ui/values.tsx";
+import { mergedOf } from "./merged.ts";
 import { kindText, secondsTaken, statusBadge } from "./run-status.ts";
 import { BalanceSummary } from "./RunBalance.tsx";
 
@@ -22,6 +23,8 @@ const producedColumn: Column<Run> = {
   kind: "number",
   cell: (run) => formatCount(run.rows_produced),
 };
+
+const mergedColumn: Column<Run> = { title: "Merged", kind: "number", cell: (run) => formatCount(mergedOf(run)) };
 
 const targetColumn: Column<Run> = { title: "Target", cell: (run) => <Dataset name={run.target} /> };
 
@@ -89,6 +92,7 @@ export function Runs({ job }: { job: string }): ReactNode {
                 { title: "Read", kind: "number", cell: (run) => formatCount(run.rows_read) },
                 ...(runs.some((run) => run.rows_produced > 0) ? [producedColumn] : []),
                 { title: "Written", kind: "number", cell: (run) => formatCount(run.rows_written) },
+                ...(runs.some((run) => mergedOf(run) > 0) ? [mergedColumn] : []),
                 { title: "Filtered", kind: "number", cell: (run) => formatCount(run.rows_filtered) },
                 { title: "Rejected", kind: "number", cell: (run) => formatCount(run.rows_rejected) },
                 { title: "Balance", cell: (run) => <BalanceSummary run={run} passed={verdicts.get(run.run_id)} /> },

@@ -1,9 +1,9 @@
 import type { ReactNode } from "react";
 import { useLineage } from "../../api/lineage.ts";
-import { useJobs, useOpenRejects, useTableHealth } from "../../api/queries.ts";
+import { useFailingChecks, useJobs, useOpenRejects, useTableHealth } from "../../api/queries.ts";
 import type { Job, TableHealth } from "../../api/types.ts";
 import { countOf, formatCount, formatDuration, formatScore } from "../../format.ts";
-import { healthOf, needsAttention } from "../../health.ts";
+import { healthOf, needsAttention, type Health } from "../../health.ts";
 import { links } from "../../routes.ts";
 import { DataTable } from "../../ui/DataTable.tsx";
 import { Callout, Loaded } from "../../ui/feedback.tsx";
@@ -46,30 +46,54 @@ function Overview({ jobs, tables }: { jobs: readonly Job[]; tables: readonly Tab
   );
 }
 
-function Troubles({ jobs }: { jobs: readonly Job[] }): ReactNode {
-  if (jobs.length === 0) return null;
+interface Trouble {
+  name: string;
+  link: string;
+  health: Health;
+  problem: string;
+  lastCommit: string | null | undefined;
+}
+
+function Troubles({ jobs, tables }: { jobs: readonly Job[]; tables: readonly TableHealth[] }): ReactNode {
+  const checks = useFailingChecks().data ?? [];
+  const troubles = [
+    ...jobs.filter(needsAttention).map((job): Trouble => ({
+      name: job.job_name,
+      link: links.job(job.job_name),
+      health: healthOf(job),
+      problem: job.last_error ?? `Its lag is ${formatDuration(job.lag_seconds)}.`,
+      lastCommit: job.last_commit_at,
+    })),
+    ...Array.from(new Set(checks.map(({ table_name }) => table_name)), (name): Trouble => ({
+      name,
+      link: links.table(name),
+      health: { label: "Check fails", tone: "bad" },
+      problem: checks
+        .filter(({ table_name }) => table_name === name)
+        .map(({ check_name, detail }) => `${check_name}: ${detail ?? "It does not hold."}`)
+        .join(" "),
+      lastCommit: tables.find(({ table_name }) => table_name === name)?.last_commit_at,
+    })),
+  ];
+  if (troubles.length === 0) return null;
   return (
     <Card title="Needs attention">
       <DataTable
-        label="Jobs that need attention"
-        rows={jobs}
-        rowKey={(job) => job.job_name}
+        label="Jobs and tables that need attention"
+        rows={troubles}
+        rowKey={({ link }) => link}
         columns={[
           {
-            title: "Job",
-            cell: (job) => (
-              <a className="name" href={links.job(job.job_name)}>
-                {job.job_name}
+            title: "Job or table",
+            cell: ({ name, link }) => (
+              <a className="name" href={link}>
+                {name}
               </a>
             ),
           },
-          { title: "State", cell: (job) => <Badge {...healthOf(job)} /> },
-          {
-            title: "Problem",
-            kind: "prose",
-            cell: (job) => job.last_error ?? `Its lag is ${formatDuration(job.lag_seconds)}.`,
-          },
-          { title: "Last commit", kind: "number", cell: (job) => <Ago time={job.last_commit_at} /> },
+          { title: "State", cell: ({ health }) => <Badge {...health} /> },
+          { title: "Problem", kind: "prose", cell: ({ problem }) => problem },
+          { title: "Last commit", kind: "number", cell: ({ lastCommit }) => <Ago time={lastCommit} /> },
         ]}
       />
     </Card>
@@ -90,7 +114,7 @@ function Pipeline({ jobs }: { jobs: readonly Job[] }): ReactNode {
           </>
         )}
       </Loaded>
-      <Troubles jobs={jobs.filter(needsAttention)} />
+      <Troubles jobs={jobs} tables={tables} />
     </>
   );
 }

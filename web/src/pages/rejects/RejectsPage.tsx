@@ -7,6 +7,7 @@ import { links } from "../../routes.ts";
 import { Callout, Empty, Loaded } from "../../ui/feedback.tsx";
 import { Card, Page } from "../../ui/layout.tsx";
 import { EditJobButton } from "../job/EditJobButton.tsx";
+import { useRepairObstacle } from "../job/repair-obstacle.ts";
 import { Reasons } from "./Reasons.tsx";
 import { RejectList } from "./RejectList.tsx";
 import { ReplayDialog } from "./ReplayDialog.tsx";
@@ -30,13 +31,15 @@ export function RejectsPage({ job, run }: { job: string | undefined; run: string
   const jobs = useJobs().data?.jobs;
   // It is kept here, so that the outcome stays in view when a replay leaves the job with no rejects.
   const [replaying, setReplaying] = useState<string>();
+  const chosen = job === undefined ? query.data?.[0] : query.data?.find(({ job_name }) => job_name === job);
+  const obstacle = useRepairObstacle(chosen?.job_name);
 
   function renderJob({ job_name: name, records }: OpenRejects): ReactNode {
     const exists = jobs?.some(({ job_name }) => job_name === name);
     const actions = canChange && exists && (
       <>
         <EditJobButton job={name} />
-        <button className="button primary" onClick={() => setReplaying(name)}>
+        <button className="button primary" disabled={obstacle !== undefined} onClick={() => setReplaying(name)}>
           <RotateCw /> Replay rejects
         </button>
       </>
@@ -44,6 +47,11 @@ export function RejectsPage({ job, run }: { job: string | undefined; run: string
     const note = exists ? <a href={links.job(name)}>Go to the job</a> : "The job has been dropped.";
     return (
       <>
+        {obstacle && (
+          <Callout tone="neutral" title="These rejects cannot be replayed">
+            {obstacle}
+          </Callout>
+        )}
         <Card title={`${countOf(records, "reject")} of ${name}`} note={note} actions={actions}>
           <Reasons job={name} records={records} />
         </Card>
@@ -60,24 +68,21 @@ export function RejectsPage({ job, run }: { job: string | undefined; run: string
   return (
     <Page title="Rejects" summary="Records that could not be loaded. Fix the cause, then replay them.">
       <Loaded query={query}>
-        {(open) => {
-          const chosen = job === undefined ? open[0] : open.find(({ job_name }) => job_name === job);
-          return (
-            <>
-              {open.length > 0 && <JobPicker jobs={open} chosen={chosen?.job_name ?? ""} />}
-              {chosen ? (
-                renderJob(chosen)
-              ) : (
-                <div className="card card-body">
-                  <Empty icon={CircleCheck} title={job === undefined ? "No rejects" : `${job} has no rejects`}>
-                    A record that cannot be read, does not fit its column or violates an expectation is kept here with
-                    the reason, while its neighbours load.
-                  </Empty>
-                </div>
-              )}
-            </>
-          );
-        }}
+        {(open) => (
+          <>
+            {open.length > 0 && <JobPicker jobs={open} chosen={chosen?.job_name ?? ""} />}
+            {chosen ? (
+              renderJob(chosen)
+            ) : (
+              <div className="card card-body">
+                <Empty icon={CircleCheck} title={job === undefined ? "No rejects" : `${job} has no rejects`}>
+                  A record that cannot be read, does not fit its column or violates an expectation is kept here with the
+                  reason, while its neighbours load.
+                </Empty>
+              </div>
+            )}
+          </>
+        )}
       </Loaded>
       {replaying !== undefined && <ReplayDialog job={replaying} onClose={() => setReplaying(undefined)} />}
     </Page>

@@ -21,7 +21,8 @@ export function ReplayDialog({ job, onClose }: { job: string; onClose: () => voi
     cascades && "CASCADE",
   ]
     .filter(Boolean)
-    .join(" ");
+    // The options may end in a comment.
+    .join(options.includes("--") ? "\n" : " ");
   const replay = useMutation({
     mutationFn: () => client.execute(statement),
     onSettled: () => void queries.invalidateQueries(),

@@ -13,19 +13,20 @@ import { Page, Stat, Stats } from "../../ui/layout.tsx";
 import { Tabs } from "../../ui/Tabs.tsx";
 import { Ago, Badge, Tail } from "../../ui/values.tsx";
 import { openInWorksheet } from "../worksheet/sheets.ts";
+import { useRowCount } from "./contents.ts";
+import { FailingChecks } from "./FailingChecks.tsx";
 import { Checks, QualityChart } from "./quality.tsx";
 import { Sample } from "./Sample.tsx";
 import { Columns, SchemaHistory } from "./schema.tsx";
 import { Files, Snapshots } from "./storage.tsx";
 
 function Totals({ table, health }: { table: TableDetails; health: TableHealth | undefined }): ReactNode {
+  const rows = useRowCount(table);
   const [latest] = table.snapshots;
   const { file_count: files, total_bytes: bytes } = table;
   return (
     <Stats>
-      <Stat label="Rows" note="In its data files">
-        {formatCount(latest?.total_rows)}
-      </Stat>
+      <Stat label="Rows">{formatCount(rows)}</Stat>
       <Stat label="Size" note={files && bytes ? `${formatBytes(bytes / files)} a file` : null}>
         {formatBytes(bytes)}
       </Stat>
@@ -61,27 +62,23 @@ function Details({ table }: { table: TableDetails }): ReactNode {
           A repair upstream has changed rows that it was made from.
         </Callout>
       )}
-      {health?.failing_checks && (
-        <Callout tone="bad" title="Checks fail">
-          {health.failing_checks}
-        </Callout>
-      )}
+      <FailingChecks table={table.name} />
       {table.format === "view" ? (
         <Callout tone="accent">
           This materialized view is kept by <a href={links.job(table.name)}>a job of its name</a>, which has its
           definition and runs.
         </Callout>
       ) : (
-        <Totals table={table} health={health} />
+        <Totals key={table.name} table={table} health={health} />
       )}
       {(table.format !== "view" || health?.score != null) && <QualityChart table={table.name} health={health} />}
       <Tabs
         label="Details of the table"
         panels={{
-          Columns: <Columns columns={table.columns} />,
+          Columns: <Columns table={table} />,
           ...stored,
           Checks: <Checks table={table.name} />,
-          Sample: <Sample table={table.name} />,
+          Sample: <Sample table={table} />,
         }}
       />
     </>

@@ -2,17 +2,19 @@
 import { Columns3, History } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { pace, useRows } from "../../api/queries.ts";
-import type { TableColumn } from "../../api/types.ts";
+import type { TableDetails } from "../../api/types.ts";
 import { capitalised, formatTime } from "../../format.ts";
 import type { Tone } from "../../health.ts";
 import { links } from "../../routes.ts";
-import { quoteText } from "../../sql/quoting.ts";
+import { quotePath, quoteText, splitPath } from "../../sql/quoting.ts";
 import { matchesSearch, SearchBox } from "../../ui/controls.tsx";
 import { DataTable } from "../../ui/DataTable.tsx";
 import { Empty, Loaded } from "../../ui/feedback.tsx";
 import { Badge, Position } from "../../ui/values.tsx";
+import { useKeyColumns } from "./contents.ts";
 
-export function Columns({ columns }: { columns: readonly TableColumn[] }): ReactNode {
+export function Columns({ table }: { table: TableDetails }): ReactNode {
+  const keys = useKeyColumns(table.name);
   const [search, setSearch] = useState("");
   return (
     <>
@@ -22,14 +24,22 @@ export function Columns({ columns }: { columns: readonly TableColumn[] }): React
       </div>
       <DataTable
         label="Columns"
-        rows={columns.filter(({ name, type }) => matchesSearch(search, name, type))}
+        rows={table.columns.filter(({ name, type }) => matchesSearch(search, name, type))}
         empty={
           <Empty icon={Columns3} title={search ? "No column matches" : "No columns yet"}>
             Jobs add the columns that they find in the data.
           </Empty>
         }
         columns={[
-          { title: "Name", sortBy: ({ name }) => name, cell: ({ name }) => <code>{name}</code> },
+          {
+            title: "Name",
+            sortBy: ({ name }) => name,
+            cell: ({ name }) => (
+              <>
+                <code>{name}</code> {keys.includes(quotePath(splitPath(name))) && <Badge tone="accent" label="Key" />}
+              </>
+            ),
+          },
           { title: "Type", sortBy: ({ type }) => type, cell: ({ type }) => <code className="muted">{type}</code> },
           { title: "Notes", kind: "prose", cell: ({ notes }) => <span className="muted">{capitalised(notes)}</span> },
         ]}

@@ -3,7 +3,7 @@ import { Files as FilesIcon, History } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Snapshot, TableDetails } from "../../api/types.ts";
 import { formatBytes, formatCount, formatTime } from "../../format.ts";
-import { DataTable } from "../../ui/DataTable.tsx";
+import { DataTable, type Column } from "../../ui/DataTable.tsx";
 import { Empty } from "../../ui/feedback.tsx";
 import { Badge } from "../../ui/values.tsx";
 
@@ -39,7 +39,26 @@ export function Files({ table: { files, file_count, location } }: { table: Table
   );
 }
 
+/** Not every format records these. */
+const snapshotFigures = [
+  ["Rows added", "added_rows", formatCount],
+  ["Rows in files", "total_rows", formatCount],
+  ["Files", "total_files", formatCount],
+  ["Size", "total_bytes", formatBytes],
+] as const;
+
 export function Snapshots({ snapshots }: { snapshots: readonly Snapshot[] }): ReactNode {
+  const operation: Column<Snapshot> = {
+    title: "Operation",
+    cell: (row) => row.operation && <Badge label={row.operation} />,
+  };
+  const figures = snapshotFigures
+    .filter(([, figure]) => snapshots.some((row) => row[figure] !== null))
+    .map(([title, figure, format]): Column<Snapshot> => ({
+      title,
+      kind: "number",
+      cell: (row) => format(row[figure]),
+    }));
   return (
     <DataTable
       label="Snapshots"
@@ -51,12 +70,9 @@ export function Snapshots({ snapshots }: { snapshots: readonly Snapshot[] }): Re
       }
       columns={[
         { title: "Committed (UTC)", cell: (row) => formatTime(row.committed_at) },
-        { title: "Operation", cell: ({ operation }) => operation && <Badge label={operation} /> },
+        ...(snapshots.some((row) => row.operation) ? [operation] : []),
         { title: "Id", cell: (row) => <code className="muted">{row.id}</code> },
-        { title: "Rows added", kind: "number", cell: (row) => formatCount(row.added_rows) },
-        { title: "Rows", kind: "number", cell: (row) => formatCount(row.total_rows) },
-        { title: "Files", kind: "number", cell: (row) => formatCount(row.total_files) },
-        { title: "Size", kind: "number", cell: (row) => formatBytes(row.total_bytes) },
+        ...figures,
       ]}
     />
   );
