@@ -4,7 +4,7 @@ import { blankConnection, blankDraft, type ConnectionDraft, type Draft } from ".
 import { scriptFor } from "../src/pages/new-job/job-sql.ts";
 import { expect, test } from "./support/fixtures.ts";
 
-const emptyHome = { hasTable: false, ownConnections: [] };
+const emptyHome = { hasTable: false };
 
 function filledConnection(kind: ConnectionKind): ConnectionDraft {
   const known: Record<string, string> = { ENDPOINT: "http://127.0.0.1:1", HOSTS: "127.0.0.1:1, 127.0.0.1:2" };
@@ -58,7 +58,7 @@ for (const target of targets) {
           database: "select",
           table: 'My "orders"',
           commitInterval: "15 MINUTES",
-          expectations: [{ name: "is positive", condition: "total > 0", action: "WARN" }],
+          expectations: [{ name: "is positive", condition: "total > 0 -- No refunds", action: "WARN" }],
         },
         emptyHome,
       ),
@@ -84,9 +84,7 @@ test("refers to secrets, and uses what the home has", () => {
   const table = "CREATE TABLE lake.shop.orders ()\n  PRIMARY KEY id;";
   const job = "CREATE SYNC JOB load_orders\nAS COPY FROM KAFKA my_kafka\n  TOPIC = 'orders'\nINTO lake.shop.orders;";
   expect(scriptFor(draft, emptyHome)).toBe(`CREATE ${connection}\n\n${table}\n\n${job}`);
-  expect(scriptFor(draft, { hasTable: true, ownConnections: ["my_kafka"] })).toBe(
-    `CREATE OR REPLACE ${connection}\n\n${job}`,
-  );
+  expect(scriptFor(draft, { hasTable: true })).toBe(`CREATE ${connection}\n\n${job}`);
   const sourceConnection = { ...blankConnection, existing: "my_kafka" };
   expect(scriptFor({ ...draft, sourceConnection, primaryKey: "" }, emptyHome)).toBe(job);
 });

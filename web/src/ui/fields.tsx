@@ -29,6 +29,9 @@ function Frame(props: {
 interface TextFieldProps extends FieldProps<string> {
   placeholder?: string;
   required?: boolean;
+  pattern?: string;
+  /** Says what the pattern asks for. */
+  title?: string;
   /** A control that stands before the input. */
   prefix?: ReactNode;
 }

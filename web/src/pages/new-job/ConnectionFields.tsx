@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import { useConnections } from "../../api/queries.ts";
 import { CheckField, Select, SelectField, TextField } from "../../ui/fields.tsx";
-import { connectionFields, type ConnectionField, type ConnectionKind } from "./connections.ts";
+import { connectionFields, referencePatterns, type ConnectionField, type ConnectionKind } from "./connections.ts";
 import { blankConnection, type ConnectionDraft } from "./draft.ts";
 import { connectionNameOf } from "./job-sql.ts";
 
@@ -33,13 +33,19 @@ function OptionField({ field, connection, onChange }: ConnectionProps & { field:
       onChange={(chosen) => onChange({ ...connection, secretStores: { ...connection.secretStores, [option]: chosen } })}
     />
   );
+  const rule =
+    store === "env"
+      ? "The name of a variable of the server, in capitals, digits and _. Never the value itself."
+      : "The secret's name or ARN. Never the value itself.";
   return (
     <TextField
-      label={label}
-      hint={hint}
+      label={`${label}: ${store === "env" ? "name of its variable" : "id of its secret"}`}
+      hint={`${rule} ${hint ?? ""}`}
+      title={rule}
+      pattern={referencePatterns[store]}
       isWide
       prefix={storePicker}
-      placeholder={store === "env" ? "The variable's name, not its value" : "The secret's id"}
+      placeholder={store === "env" ? `MY_${option}` : `my/${option.toLowerCase()}`}
       value={value}
       onChange={set}
     />

@@ -1,6 +1,6 @@
 import { useMutation, useQueryClient } from "@tanstack/react-query";
 import { Eye, Lock, Play, SquareTerminal } from "lucide-react";
-import { useEffect, useRef, useState, useSyncExternalStore, type ReactNode, type SubmitEvent } from "react";
+import { useEffect, useRef, useSyncExternalStore, type ReactNode, type SubmitEvent } from "react";
 import { useCanChange, useClient } from "../../api/context.ts";
 import { useTables } from "../../api/queries.ts";
 import { SqlText } from "../../editor/SqlText.tsx";
@@ -12,8 +12,10 @@ import { Card, Page } from "../../ui/layout.tsx";
 import { toast } from "../../ui/Toasts.tsx";
 import { messagesOf } from "../../ui/values.tsx";
 import { openInWorksheet } from "../worksheet/sheets.ts";
+import { createJob, requireFreeNames } from "./creation.ts";
 import { blankDraft, jobNameOf, readsDatabase, replicates, type Draft } from "./draft.ts";
-import { connectionNameOf, newConnections, scriptFor, targetPath } from "./job-sql.ts";
+import { exclusionProblem } from "./exclusions.ts";
+import { scriptFor, targetPath } from "./job-sql.ts";
 import { JobFields } from "./JobFields.tsx";
 import { PreviewPanel, previewSummary } from "./PreviewPanel.tsx";
 import { SourceFields } from "./SourceFields.tsx";
@@ -36,7 +38,6 @@ function JobForm(): ReactNode {
   const client = useClient();
   const queries = useQueryClient();
   const draft = useSyncExternalStore(currentDraft.subscribe, currentDraft.get);
-  const [ownConnections, setOwnConnections] = useState<readonly string[]>([]);
   const form = useRef<HTMLFormElement>(null);
   const previewFrame = useRef<HTMLDivElement>(null);
 
@@ -44,22 +45,23 @@ function JobForm(): ReactNode {
   const target = quotePath(targetPath(draft));
   const hasTable = tables.some(({ catalog, schema, name }) => quotePath([catalog, schema, name]) === target);
   const canDeclare = draft.target === "LAKE" && !hasTable && !readsDatabase(draft);
-  const script = scriptFor(draft, { hasTable, ownConnections });
+  const script = scriptFor(draft, { hasTable });
 
-  const preview = useMutation({ mutationFn: (sql: string) => client.preview(sql) });
+  const preview = useMutation({
+    mutationFn: async ({ draft, sql }: Attempt) => {
+      await requireFreeNames(client, draft);
+      const found = await client.preview(sql);
+      const problem = await exclusionProblem(client, draft);
+      return problem ? { ...found, errors: [...found.errors, problem] } : found;
+    },
+  });
   useEffect(() => {
     if (preview.status !== "idle") previewFrame.current?.scrollIntoView({ block: "nearest" });
   }, [preview.status]);
 
   const create = useMutation({
-    mutationFn: async ({ draft, sql }: Attempt) => {
-      const { results, error } = await client.runScript(sql, 1);
-      void queries.invalidateQueries();
-      if (!error) return results;
-      const created = newConnections(draft).filter((_, index) => results[index]?.changed);
-      setOwnConnections([...ownConnections, ...created.map((connection) => connectionNameOf(...connection))]);
-      throw new Error([messagesOf(results), error.message].join("\n").trim());
-    },
+    mutationFn: ({ draft, sql }: Attempt) => createJob(client, draft, sql),
+    onSettled: () => void queries.invalidateQueries(),
     onSuccess: (results, { draft }) => {
       toast("good", messagesOf(results));
       navigate(links.job(jobNameOf(draft)));
@@ -70,7 +72,7 @@ function JobForm(): ReactNode {
   // Enter in a field previews, which is harmless. Only its button creates the job.
   function onSubmit(event: SubmitEvent): void {
     event.preventDefault();
-    if (!replicates(draft) && !preview.isPending) preview.mutate(script);
+    if (!replicates(draft) && !preview.isPending) preview.mutate({ draft, sql: script });
   }
 
   function renderPreview(): ReactNode {
@@ -91,7 +93,7 @@ function JobForm(): ReactNode {
     );
   }
 
-  const isOutdated = preview.data && preview.variables !== script;
+  const isOutdated = preview.data && preview.variables.sql !== script;
   const previewNote = isOutdated ? "The form has changed since." : preview.data && previewSummary(preview.data);
   return (
     <form ref={form} className="new-job" onSubmit={onSubmit}>

@@ -19,6 +19,12 @@ interface PreviewProps extends DraftProps {
   canDeclare: boolean;
 }
 
+/** Why the column cannot be left out by itself. */
+function obstacleTo(name: string): string | undefined {
+  if (name.includes("[]")) return "An array is left out as a whole.";
+  return name.includes("*") ? "It cannot be left out alone, as * would stand for any text." : undefined;
+}
+
 function ColumnChoices({ preview, canDeclare, draft, change }: PreviewProps): ReactNode {
   const { excludedColumns, declaredTypes } = draft;
   const found = preview.schema.filter(({ name }) => !name.startsWith("$"));
@@ -27,11 +33,13 @@ function ColumnChoices({ preview, canDeclare, draft, change }: PreviewProps): Re
 
   function loadBox({ name }: NamedType): ReactNode {
     const others = excludedColumns.filter((other) => other !== name);
+    const obstacle = obstacleTo(name);
     return (
       <input
         type="checkbox"
         aria-label={`Load ${name}`}
-        disabled={name.includes("[]")}
+        disabled={obstacle !== undefined}
+        title={obstacle}
         checked={!excludedColumns.includes(name)}
         onChange={(event) => change({ excludedColumns: event.target.checked ? others : [...others, name] })}
       />
@@ -63,7 +71,15 @@ function ColumnChoices({ preview, canDeclare, draft, change }: PreviewProps): Re
       empty={<Empty icon={SearchX} title="No columns were found" />}
       columns={[
         { title: "Load", cell: loadBox },
-        { title: "Column", kind: "prose", cell: ({ name }) => <code>{name}</code> },
+        {
+          title: "Column",
+          kind: "prose",
+          cell: ({ name }) => (
+            <>
+              <code>{name}</code> <span className="muted">{obstacleTo(name)}</span>
+            </>
+          ),
+        },
         { title: "Type", cell: typeCell },
       ]}
     />

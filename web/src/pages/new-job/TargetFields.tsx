@@ -17,6 +17,8 @@ export function TargetFields({ draft, change, hasTable, canDeclare }: TargetFiel
   const firstConnection = useFirstConnection();
   const catalogs = useConnections().data?.filter(({ type }) => catalogTypes.includes(type)) ?? [];
   const isLake = draft.target === "LAKE";
+  const isObserved = (catalog: string): boolean =>
+    catalogs.some(({ name, type }) => name === catalog && type === "OBSERVED_LAKE");
   return (
     <div className="card-body fields">
       <Choices<Draft["target"]>
@@ -41,7 +43,9 @@ export function TargetFields({ draft, change, hasTable, canDeclare }: TargetFiel
           isWide
           value={draft.catalog}
           options={[["lake", "lake, the home's own"], ...catalogs.map(({ name }) => [name, name] as const)]}
-          onChange={(catalog) => change({ catalog })}
+          onChange={(catalog) =>
+            change(isObserved(catalog) ? { catalog, primaryKey: "", partitionsByDate: false } : { catalog })
+          }
         />
       )}
       <TextField
@@ -62,7 +66,13 @@ export function TargetFields({ draft, change, hasTable, canDeclare }: TargetFiel
           onChange={(table) => change({ table })}
         />
       )}
-      {canDeclare && (
+      {canDeclare && isObserved(draft.catalog) && (
+        <p className="wide muted">
+          It will be a Hudi table with no key and no partitions. For those, first create it in the worksheet with{" "}
+          <code>CREATE HUDI TABLE</code>.
+        </p>
+      )}
+      {canDeclare && !isObserved(draft.catalog) && (
         <>
           <TextField
             label="Primary key"

@@ -14,6 +14,9 @@ export interface ConnectionField {
   isWide?: boolean;
 }
 
+/** What may name a secret in each store. Few passwords pass for a variable's name in capitals. */
+export const referencePatterns = { env: "[A-Z_][A-Z0-9_]*", secret: String.raw`[\w\/+=.@:\-]+` } as const;
+
 const awsFields: readonly ConnectionField[] = [
   { option: "REGION", label: "Region", type: "text", placeholder: "us-east-1" },
   { option: "AWS_ROLE", label: "Role to assume", type: "text", placeholder: "arn:aws:iam::…" },

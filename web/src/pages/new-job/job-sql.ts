@@ -1,13 +1,11 @@
 // Writes the script that a draft stands for. Conditions are SQL already, and all else that was typed is quoted.
 import { quoteName, quotePath, quoteText, splitPath } from "../../sql/quoting.ts";
-import { connectionFields, type ConnectionField, type ConnectionKind } from "./connections.ts";
+import { connectionFields, referencePatterns, type ConnectionField, type ConnectionKind } from "./connections.ts";
 import { jobNameOf, readsDatabase, readsStream, replicates, type ConnectionDraft, type Draft } from "./draft.ts";
 
 /** What the home has already. */
 export interface Existing {
   hasTable: boolean;
-  /** Connections that an earlier attempt created before it failed, which the form may therefore replace. */
-  ownConnections: readonly string[];
 }
 
 type Option = readonly [name: string, sql: string | false];
@@ -34,8 +32,12 @@ function connectionValue({ option, type }: ConnectionField, connection: Connecti
   switch (type) {
     case "text":
       return quoteText(value);
-    case "secret":
-      return `${connection.secretStores[option] ?? "env"}(${quoteText(value)})`;
+    case "secret": {
+      const store = connection.secretStores[option] ?? "env";
+      // What cannot be a name may be the secret itself, so it stays out of the script.
+      const isName = new RegExp(`^${referencePatterns[store]}$`).test(value);
+      return `${store}(${quoteText(isName ? value : "")})`;
+    }
     case "list":
       return `(${itemsOf(value).map(quoteText).join(", ")})`;
     case "flag":
@@ -55,11 +57,10 @@ export function newConnections(draft: Draft): [ConnectionKind, ConnectionDraft][
   return used.filter(([, connection]) => connection.existing === "");
 }
 
-function createConnection(kind: ConnectionKind, connection: ConnectionDraft, existing: Existing): string {
+function createConnection(kind: ConnectionKind, connection: ConnectionDraft): string {
   const name = connectionNameOf(kind, connection);
-  const verb = existing.ownConnections.includes(name) ? "CREATE OR REPLACE" : "CREATE";
   const options = connectionFields[kind].map((field): Option => [field.option, connectionValue(field, connection)]);
-  return `${verb} ${kind} CONNECTION ${quoteName(name)}${optionLines(options)}`;
+  return `CREATE ${kind} CONNECTION ${quoteName(name)}${optionLines(options)}`;
 }
 
 function targetOwner(draft: Draft): string {
@@ -137,7 +138,8 @@ function createCopyJob(draft: Draft): string {
   ]);
   const expectations = draft.expectations.map(
     ({ name, condition, action }) =>
-      `WITH EXPECTATION ${quoteName(name.trim())}\n  EXPECT ${condition.trim()} ON VIOLATION ${action}`,
+      // The condition ends its line, as it may end in a comment.
+      `WITH EXPECTATION ${quoteName(name.trim())}\n  EXPECT ${condition.trim()}\n  ON VIOLATION ${action}`,
   );
   return [
     // SYNC lets transformations that read the table wait for this job, so that they miss no late row.
@@ -162,7 +164,7 @@ function createReplicationJob(draft: Draft): string {
 
 export function scriptFor(draft: Draft, existing: Existing): string {
   const statements = [
-    ...newConnections(draft).map(([kind, connection]) => createConnection(kind, connection, existing)),
+    ...newConnections(draft).map(([kind, connection]) => createConnection(kind, connection)),
     ...createTable(draft, existing),
     replicates(draft) ? createReplicationJob(draft) : createCopyJob(draft),
   ];
