@@ -77,6 +77,8 @@ void Link::write(std::string_view bytes) {
   }
 }
 
+void Link::end_writing() const { shutdown(socket_, SHUT_WR); }
+
 void Link::start_tls(SSL_CTX& context, Deadline deadline) {
   tls_.reset(SSL_new(&context), SSL_free);
   if (!tls_ || SSL_set_fd(tls_.get(), socket_) != 1) throw Hangup();

@@ -33,6 +33,9 @@ class Link {
   // Gives up on a client that takes nothing for a minute.
   void write(std::string_view bytes);
 
+  // The client sees the end, and may still send.
+  void end_writing() const;
+
   void start_tls(SSL_CTX& context, Deadline deadline);
   bool has_tls() const { return tls_ != nullptr; }
 

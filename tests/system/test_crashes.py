@@ -95,6 +95,7 @@ def test_every_failure_point_is_tried():
         *TASK_POINTS,  # In test_cluster_faults.py.
         *STATE_POINTS,  # In test_state.py.
         *SENDING_POINTS + AUDITING_POINTS,  # In test_event_sinks.py and test_auditor.py.
+        *("backup.after_hold", "backup.before_manifest", "restore.before_finish"),  # In test_backup.py.
         *ARCHIVE_POINTS,  # In test_audit_archive.py.
         *("log.before_start", "log.after_start", "ledger.before_move", "ledger.after_move"),  # test_change_capture.py
     }

@@ -110,6 +110,8 @@ void hold_home(const Home& home, const fs::path& held, const std::function<void(
     sqlite::Database::open(folder / name, sqlite::Access::read_only).execute("VACUUM INTO ?", (held / name).string());
     fs::permissions(held / name, fs::status(folder / name).permissions());
   }
+  // A copy lacks that mode, without which a reader holds up every writer.
+  sqlite::Database::open(held / "state.db").execute_script("PRAGMA journal_mode = WAL");
   for (const char* name : {"warehouse", "tokens"}) {
     if (fs::exists(folder / name)) hold_files(folder / name, held / name);
   }

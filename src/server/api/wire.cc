@@ -148,6 +148,7 @@ bool Wire::finish() {
 
 // To close a socket that has unread bytes resets it, and the client could lose the reply.
 void Wire::linger() {
+  link_.end_writing();
   for (const Clock::time_point end = Clock::now() + kLingering; Clock::now() < end; received_.clear())
     link_.read_some(received_, kReadBytes, end);
 }
