@@ -59,11 +59,11 @@ test: build/build.ninja $(TEST_READY) $(JARS)
 	$(BUILD_ENV)/bin/ctest --test-dir build --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 600
 	$(PYTHON) -m pytest -q --numprocesses $(JOBS) tests/system $(PYTEST_FLAGS)
 
-# The tests beside Spark, with every Hudi bundle and table type, and longer races.
+# The tests beside Spark, with every Hudi bundle and table type, and longer races; and the benchmarks' slower checks.
 .PHONY: interop
 interop: build $(TEST_READY) $(HUDI)
 	FRESHET_INTEROP=1 $(PYTHON) -m pytest -v -m '' tests/system/test_hudi_spark.py tests/system/test_cluster_spark.py \
-	  $(PYTEST_FLAGS)
+	  tests/system/test_bench.py $(PYTEST_FLAGS)
 
 .PHONY: conformance
 conformance: build $(TEST_READY)
@@ -77,7 +77,7 @@ $(BENCH_READY): | $(MICROMAMBA)
 
 # `make bench BENCHES=upsert BENCH_FLAGS='--repeats 1'` runs a part.
 .PHONY: bench
-bench: BENCHES ?= run transform balance upsert upkeep s3 backlog idle live database snowflake audit hudi cluster coordinator clients
+bench: BENCHES ?= run shapes listing transform balance upsert upkeep s3 backlog idle live database snowflake audit hudi cluster coordinator clients
 bench: build $(TEST_READY) $(BENCH_READY) $(JARS)
 	$(foreach name,$(BENCHES),$(PYTHON) -m bench.$(name) $(BENCH_FLAGS) \
 	  $(if $(filter s3,$(name)),--duckdb-python $(DEPS)/bench/bin/python) \

@@ -76,6 +76,6 @@ DUCKDB = Contender("DuckDB", python_command("load_with_duckdb.py"))
 PYICEBERG = Contender("pyarrow with pyiceberg", python_command("load_with_pyiceberg.py"))
 
 
-def totals_of(folder: Path) -> Totals:
-    totals: Totals = json.loads(subprocess.check_output(python_command("totals.py")(folder)))
+def totals_of(folder: Path, *reader: str) -> Totals:
+    totals: Totals = json.loads(subprocess.check_output(python_command("totals.py")(folder, *reader)))
     return totals

@@ -1,13 +1,18 @@
-"""SOURCE OUTPUT: converts a folder of JSON to plain Parquet files, with no table to commit and no syncs."""
+"""SOURCE OUTPUT [READER]: converts a folder to plain Parquet files, with no table to commit and no syncs.
+
+READER is a table function, in which `@` stands for the files. By default they are JSON.
+"""
 
 import sys
 
 import duckdb
 
 if __name__ == "__main__":
-    source, output = (argument.replace("'", "''") for argument in sys.argv[1:])
+    source, output = (argument.replace("'", "''") for argument in sys.argv[1:3])
+    [reader] = sys.argv[3:] or ["read_json(@)"]
     duckdb.execute(f"""
         SET preserve_insertion_order = false;
         SET enable_progress_bar = false;
-        COPY (FROM read_json('{source}/*.json')) TO '{output}' (FORMAT parquet, COMPRESSION zstd, PER_THREAD_OUTPUT)
+        COPY (FROM {reader.replace("@", f"'{source}/*'")}) TO '{output}'
+        (FORMAT parquet, COMPRESSION zstd, PER_THREAD_OUTPUT)
     """)

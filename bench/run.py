@@ -100,13 +100,13 @@ def print_targets(ours: list[Result], duckdb: Result, pyiceberg: Result) -> None
         print(f"| {figure} | {measured} | {target} | {'met' if is_met else 'MISSED'} |")
 
     print("\n| Figure | Measured | Target | |\n|---|---|---|---|")
-    for peer, least in ((duckdb, 2.0), (pyiceberg, 3.0)):
+    for peer, least in ((duckdb, 3.0), (pyiceberg, 3.0)):
         speed = peer.seconds / ours[0].seconds
         row(f"Speed against {peer.name}", f"{speed:.2f} times", f"at least {least}", speed >= least)
     size = ours[0].output_mb / duckdb.output_mb
-    row("Size against DuckDB", f"{size:.2f} times", "at most 1.3", size <= 1.3)
+    row("Size against DuckDB", f"{size:.2f} times", "at most 1.2", size <= 1.2)
     for result in ours:
-        row(f"Peak memory of {result.name}", f"{result.peak_mb:.0f} MB", "under 512 MB", result.peak_mb < 512)
+        row(f"Peak memory of {result.name}", f"{result.peak_mb:.0f} MB", "under 384 MB", result.peak_mb < 384)
 
 
 def benchmark(files: list[Path], scratch: Path, repeats: int) -> None:

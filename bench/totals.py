@@ -1,6 +1,7 @@
-"""FOLDER: prints as JSON the totals of the orders there, be they an Iceberg table, Parquet files or JSON files.
+"""FOLDER [READER]: prints as JSON the totals of the rows there, be they an Iceberg table, Parquet files or JSON files.
 
-Every total is a sum over rows, so it does not depend on their order, and n copies of the rows give n times as much.
+READER is as for load_with_duckdb.py. Every total is a sum over rows, so it does not depend on their order, and
+n copies of the rows give n times as much.
 """
 
 import json
@@ -29,6 +30,15 @@ TOTALS = f"""
 """
 
 
+def flat_totals(rows: duckdb.DuckDBPyRelation) -> str:
+    """For rows that are not orders. The names and types of their columns count too."""
+    names = sorted(name for name in rows.columns if not name.startswith("_x24"))  # Parquet has that for `$`.
+    types = dict(zip(rows.columns, rows.types, strict=True))
+    columns = ", ".join(f"{name} {types[name]}" for name in names)
+    return f"""count(*) AS rows, sum(hash('{columns}')) AS hash_of_columns,
+               sum(hash({", ".join(names)})) AS hash_of_all_values"""
+
+
 def orders_in(folder: Path) -> duckdb.DuckDBPyRelation:
     if (folder / "catalog.db").exists():
         table = SqlCatalog("lake", uri=f"sqlite:///{folder}/catalog.db").load_table("shop.orders_raw")
@@ -41,6 +51,8 @@ def orders_in(folder: Path) -> duckdb.DuckDBPyRelation:
 
 if __name__ == "__main__":
     duckdb.execute("SET enable_progress_bar = false")
-    totals = orders_in(Path(sys.argv[1])).aggregate(TOTALS)
+    folder = Path(sys.argv[1])
+    rows = duckdb.sql("FROM " + sys.argv[2].replace("@", f"'{folder}/*'")) if sys.argv[2:] else orders_in(folder)
+    totals = rows.aggregate(TOTALS if "orderid" in map(str.lower, rows.columns) else flat_totals(rows))
     [values] = totals.fetchall()
     print(json.dumps(dict(zip(totals.columns, values, strict=True))))

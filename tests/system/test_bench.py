@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 
 import pyarrow
+import pytest
 from support.program import PROJECT
 from support.readers import open_catalog
 
@@ -17,15 +18,32 @@ def bench(name, flags):
     return subprocess.check_output([sys.executable, "-m", f"bench.{name}", *flags.split()], cwd=PROJECT, text=True)
 
 
+@pytest.mark.interop
 def test_every_contender_loads_the_same_rows():
     output = bench("run", "--rows 200 --files 2 --repeats 1")
     assert "Every output holds the input's rows and totals: rows 200," in output
 
 
+@pytest.mark.interop
+def test_every_shape_loads_the_same_rows():
+    assert "Every output holds its input's rows" in bench("shapes", "--scale 0.01 --repeats 1")
+    assert "holds each of 30 files once" in bench("listing", "--files 30 --repeats 1")
+
+
+def test_flat_rows_that_differ_in_a_value_or_a_type_have_other_totals(tmp_path):
+    totals = []
+    for row in ('{"a": 1, "b": null}', '{"b": null, "a": 1}', '{"a": 2, "b": null}', '{"a": 1.0, "b": null}'):
+        (tmp_path / "a.json").write_text(row)
+        totals.append(totals_of(tmp_path))
+    assert [total == totals[0] for total in totals] == [True, True, False, False]
+
+
+@pytest.mark.interop
 def test_loads_with_expectations_keep_every_order():
     assert "VERIFY found no difference" in bench("balance", "--rows 200 --files 2 --repeats 1")
 
 
+@pytest.mark.interop
 def test_every_live_order_gets_a_latency():
     output = bench("live", "--rate 200 --seconds 3 --period 1")
     assert "Latency of 600 orders" in output
@@ -51,6 +69,7 @@ def test_latency_runs_to_the_first_snapshot_that_holds_an_order(freshet):
     )
 
 
+@pytest.mark.interop
 def test_idle_jobs_of_each_kind_wake_again():
     output = bench("idle", "--jobs 3 --settle 0 --seconds 1 --commit-interval 1")
     assert "Each of the 3 jobs took its orders before the idle time, and after it." in output
