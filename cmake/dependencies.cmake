@@ -13,7 +13,7 @@ find_package(ZLIB REQUIRED)
 find_package(GTest REQUIRED)
 
 # Libraries that ship no CMake package become `dep::<name>`.
-foreach(name duckdb sqlite3 edit zstd utf8proc iconv cpr curl rdkafka pq xxhash mariadb odbc adbc_driver_manager
+foreach(name duckdb sqlite3 edit zstd isal utf8proc iconv cpr curl rdkafka pq xxhash mariadb odbc adbc_driver_manager
     crypto ssl rapidcheck)
   find_library(${name}_library ${name} PATH_SUFFIXES ${name} REQUIRED)
   add_library(dep::${name} SHARED IMPORTED)

@@ -27,6 +27,7 @@ dependencies:
   - xxhash=0.8
   - zstd=1.5
   - zlib=1.3
+  - isa-l=2.32
   - snappy=1.2
   - libutf8proc=2.11
   - icu=78

@@ -85,6 +85,7 @@ std::string_view utf8_prefix(std::string_view text, size_t bytes) {
 }
 
 std::string escape_invalid_utf8(std::string_view bytes) {
+  if (std::ranges::all_of(bytes, [](char c) { return (c & 0x80) == 0; })) return std::string(bytes);
   std::string text;
   while (!bytes.empty()) {
     utf8proc_int32_t code_point = 0;

@@ -1,5 +1,6 @@
 #include "base/time.h"
 
+#include <algorithm>
 #include <format>
 
 #include "base/text.h"
@@ -9,15 +10,18 @@ namespace {
 
 using namespace std::chrono;
 
-bool take_one_of(std::string_view& text, std::string_view characters) {
-  if (text.empty() || !characters.contains(text.front())) return false;
+// These two are inlined, so that their constant arguments unroll them: a load may parse a time in every row.
+[[gnu::always_inline]] inline bool take_one_of(std::string_view& text, std::string_view characters) {
+  if (text.empty() || std::ranges::none_of(characters, [&](char c) { return c == text.front(); })) return false;
   text.remove_prefix(1);
   return true;
 }
 
-std::optional<int> take_number(std::string_view& text, size_t fewest_digits, size_t most_digits) {
+[[gnu::always_inline]] inline std::optional<int> take_number(std::string_view& text, size_t fewest_digits,
+                                                             size_t most_digits) {
   int value = 0;
   size_t digits = 0;
+#pragma GCC unroll 4
   for (; digits < most_digits && digits < text.size() && is_digit(text[digits]); ++digits) {
     value = value * 10 + (text[digits] - '0');
   }

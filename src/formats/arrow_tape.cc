@@ -87,6 +87,17 @@ void add_half(Tape& tape, std::string_view key, uint16_t bits) {
 
 void add_binary(Tape& tape, std::string_view key, std::string_view bytes) { tape.add_text(Kind::binary, key, bytes); }
 
+// ASCII is UTF-8 wherever it is cut, so one look at all the bytes mostly spares that at each value.
+Append strings(const arrow::StringArray& array) {
+  if (array.length() == 0) return scalars<arrow::StringArray>(array, add_string);
+  const std::span bytes(array.raw_data() + array.value_offset(0), static_cast<size_t>(array.total_values_length()));
+  uint8_t all_bits = 0;
+  for (const uint8_t byte : bytes) all_bits |= byte;
+  if (all_bits >= 0x80) return scalars<arrow::StringArray>(array, add_string);
+  return scalars<arrow::StringArray>(
+      array, [](Tape& tape, std::string_view key, std::string_view text) { tape.add_text(Kind::string, key, text); });
+}
+
 Problem add_date_in_millis(Tape& tape, std::string_view key, int64_t millis) {
   const int64_t days = millis / kMillisPerDay - (millis % kMillisPerDay < 0 ? 1 : 0);
   tape.add_integer(Kind::date, key, days);
@@ -209,7 +220,7 @@ Append appender(const arrow::Array& array, int depth) {
     case TypeId::DECIMAL256:
       return decimals(array);
     case TypeId::STRING:
-      return scalars<arrow::StringArray>(array, add_string);
+      return strings(as<arrow::StringArray>(array));
     case TypeId::LARGE_STRING:
       return scalars<arrow::LargeStringArray>(array, add_string);
     case TypeId::STRING_VIEW:

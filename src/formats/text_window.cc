@@ -52,7 +52,13 @@ TextBlock TextWindow::take(size_t size) {
 
 int64_t count_newlines(std::string_view text) {
   int64_t count = 0;
-  for (size_t at = text.find('\n'); at != std::string_view::npos; at = text.find('\n', at + 1)) ++count;
+  // A count that fits a byte becomes vector code.
+  constexpr size_t kBlockBytes = 240;
+  for (size_t at = 0; at < text.size(); at += kBlockBytes) {
+    uint8_t in_block = 0;
+    for (const char c : text.substr(at, kBlockBytes)) in_block += c == '\n' ? 1 : 0;
+    count += in_block;
+  }
   return count;
 }
 

@@ -220,15 +220,12 @@ void SystemColumnBuilder::add_rows(const Origin& origin, int64_t first_row_numbe
     const Token first = origin.value(*column, first_row_number);
     if (first.kind == Kind::null) continue;
     const int64_t step = column == SystemColumn::sequence || column == SystemColumn::row_number;
-    for (size_t row = rows_; row < end; ++row) {
-      buffer.begin(row);
-      if (first.kind == Kind::string) {
-        buffer.add_text(first.text());
-      } else if (first.kind == Kind::date) {
-        buffer.add_value(static_cast<int32_t>(first.integer));
-      } else {
-        buffer.add_value<int64_t>(first.integer + step * (row - rows_));
-      }
+    if (first.kind == Kind::string) {
+      buffer.fill_text(rows_, end, first.text());
+    } else if (first.kind == Kind::date) {
+      buffer.fill_series(rows_, end, static_cast<int32_t>(first.integer), 0);
+    } else {
+      buffer.fill_series(rows_, end, first.integer, step);
     }
   }
   rows_ = end;

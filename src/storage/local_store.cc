@@ -1,5 +1,6 @@
 #include "storage/local_store.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -42,17 +43,20 @@ class Descriptor {
   int number_;
 };
 
+bool leads_nowhere(int error) { return error == ENOENT || error == ENOTDIR || error == ELOOP; }
+
 // Nothing if there is no such file, or it is a link that leads nowhere.
 std::optional<Status> status_of(const fs::path& path) {
   Status status{};
   if (::stat(path.c_str(), &status) == 0) return status;
-  if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP) return std::nullopt;
+  if (leads_nowhere(errno)) return std::nullopt;
   refuse_io("read", path);
 }
 
 ObjectInfo describe(std::string url, const Status& status) {
   const int64_t nanos = status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
-  return {std::move(url), status.st_size, from_micros(nanos / 1000), std::format("{}-{}", status.st_size, nanos)};
+  return {std::move(url), status.st_size, from_micros(nanos / 1000),
+          std::to_string(status.st_size) + '-' + std::to_string(nanos)};
 }
 
 class LocalReader final : public ObjectReader {
@@ -90,6 +94,7 @@ class LocalReader final : public ObjectReader {
   Status opened_{};
 };
 
+// Looks files up by their folder's descriptor, which spares the system the walk of each whole path.
 class Lister {
  public:
   explicit Lister(const std::function<bool(ObjectInfo)>& visit) : visit_(visit) {}
@@ -98,24 +103,28 @@ class Lister {
   bool walk(const fs::path& folder, const Status& status, std::string_view name_prefix) {
     const std::pair identity(status.st_dev, status.st_ino);
     if (std::ranges::contains(ancestors_, identity)) return true;
+    const std::unique_ptr<DIR, int (*)(DIR*)> entries(::opendir(folder.c_str()), ::closedir);
+    if (!entries && errno == ENOENT) return true;
+    if (!entries) refuse_io("list", folder);
     ancestors_.push_back(identity);
-    std::error_code error;
-    for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-      if (entry->path().filename().native().starts_with(name_prefix) && !enter(entry->path())) return false;
+    const std::string url = "file://" + (folder / "").native();
+    for (errno = 0; const dirent* entry = ::readdir(entries.get()); errno = 0) {
+      const std::string_view name = entry->d_name;
+      if (name == "." || name == ".." || !name.starts_with(name_prefix)) continue;
+      Status found{};
+      if (::fstatat(::dirfd(entries.get()), entry->d_name, &found, 0) != 0) {
+        if (const int error = errno; !leads_nowhere(error)) refuse_io("read", folder / name, error);
+        continue;
+      }
+      if (S_ISDIR(found.st_mode) && !walk(folder / name, found, "")) return false;
+      if (S_ISREG(found.st_mode) && !visit_(describe(url + entry->d_name, found))) return false;
     }
-    if (error && error != std::errc::no_such_file_or_directory) refuse_io("list", folder, error.value());
+    if (errno != 0 && errno != ENOENT) refuse_io("list", folder);
     ancestors_.pop_back();
     return true;
   }
 
  private:
-  bool enter(const fs::path& path) {
-    const std::optional<Status> status = status_of(path);
-    if (status && S_ISDIR(status->st_mode)) return walk(path, *status, "");
-    if (status && S_ISREG(status->st_mode)) return visit_(describe("file://" + path.native(), *status));
-    return true;
-  }
-
   const std::function<bool(ObjectInfo)>& visit_;
   std::vector<std::pair<dev_t, ino_t>> ancestors_;
 };

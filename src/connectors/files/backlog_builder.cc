@@ -36,6 +36,7 @@ bool is_same_upload(const storage::ObjectInfo& a, const storage::ObjectInfo& b) 
 BacklogBuilder::BacklogBuilder(const std::string& prefix, const ChangeRules& rules,
                                std::span<const ledger::InputRecord> loaded)
     : prefix_(prefix), rules_(rules) {
+  loaded_by_url_.reserve(loaded.size());
   for (const ledger::InputRecord& record : loaded) {
     loaded_by_url_.emplace(record.url, &record);
     if (!record.url.starts_with(prefix)) loaded_elsewhere_.emplace(last_part(record.url), &record);

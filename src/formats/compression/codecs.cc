@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "formats/arrow_schema.h"
+#include "formats/compression/gzip.h"
 #include "formats/limits.h"
 
 namespace freshet {
@@ -14,27 +15,31 @@ namespace {
 
 constexpr size_t kInputBytes = 128 << 10;
 
-std::unique_ptr<arrow::util::Codec> arrow_codec(Codec codec) {
+std::shared_ptr<arrow::util::Decompressor> decompressor_of(Codec codec) {
+  const auto of_arrow = [](arrow::Compression::type type, const arrow::util::CodecOptions& options) {
+    return unwrap(unwrap(arrow::util::Codec::Create(type, options))->MakeDecompressor());
+  };
+  const arrow::util::CodecOptions usual;
   arrow::util::GZipCodecOptions headerless;
   headerless.gzip_format = arrow::util::GZipFormat::DEFLATE;
   switch (codec) {
     case Codec::gzip:
-      return unwrap(arrow::util::Codec::Create(arrow::Compression::GZIP));
+      return make_gzip_decompressor();
     case Codec::deflate:
-      return unwrap(arrow::util::Codec::Create(arrow::Compression::GZIP, headerless));
+      return of_arrow(arrow::Compression::GZIP, headerless);
     case Codec::zstd:
-      return unwrap(arrow::util::Codec::Create(arrow::Compression::ZSTD));
+      return of_arrow(arrow::Compression::ZSTD, usual);
     case Codec::bzip2:
-      return unwrap(arrow::util::Codec::Create(arrow::Compression::BZ2));
+      return of_arrow(arrow::Compression::BZ2, usual);
     case Codec::lz4:
-      return unwrap(arrow::util::Codec::Create(arrow::Compression::LZ4_FRAME));
+      return of_arrow(arrow::Compression::LZ4_FRAME, usual);
   }
   std::unreachable();
 }
 
 class Decompressor {
  public:
-  explicit Decompressor(Codec codec) : state_(unwrap(arrow_codec(codec)->MakeDecompressor())) {}
+  explicit Decompressor(Codec codec) : state_(decompressor_of(codec)) {}
 
   // Uses up some of `input` and returns how much of `out` it filled. `input` is empty only at the end of the data.
   size_t step(std::string_view& input, std::span<char> out) {

@@ -66,7 +66,7 @@ class CsvReader final : public TextReader {
     const std::string_view text = input.text.substr(at, limits::kRecordBytes + 1);
     const bool is_at_limit = text.size() > limits::kRecordBytes;
     size_t seen = 0;
-    auto [end, quoting] = find_row_end(text, 0, layout_.dialect, seen);
+    auto [end, quoting, spans_lines] = find_row_end(text, 0, layout_.dialect, seen);
     if (seen == text.size() && !input.is_last && !is_at_limit) return at;
 
     if (quoting == Quoting::unclosed && !is_followed_by_rows(text.substr(end))) {
@@ -74,7 +74,7 @@ class CsvReader final : public TextReader {
       refuse("The file ends inside the quotes that open on line {}, so it is cut off or a quote is missing.",
              window_.line() + count_newlines(input.text.substr(0, at + end)));
     }
-    if (quoting == Quoting::sound && is_joined_by_stray_quote(text.substr(0, end))) {
+    if (quoting == Quoting::sound && spans_lines && is_joined_by_stray_quote(text.substr(0, end))) {
       end = find_line_end(text, 0);
       quoting = Quoting::stray;
     }

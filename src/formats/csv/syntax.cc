@@ -7,9 +7,10 @@
 namespace freshet::csv {
 
 RowEnd find_row_end(std::string_view text, size_t start, Dialect dialect, size_t& seen) {
+  bool spans_lines = false;
   for (size_t at = start;;) {
     seen = at = find_any(text, at, '"', '\n', '\r');
-    if (at == text.size() || text[at] != '"') return {at};
+    if (at == text.size() || text[at] != '"') return {at, Quoting::sound, spans_lines};
     const size_t space = dialect.is_spaced && at > start + 1 && text[at - 1] == ' ' ? 1 : 0;
     if (at > start && text[at - 1 - space] != dialect.delimiter) {
       ++at;
@@ -19,6 +20,7 @@ RowEnd find_row_end(std::string_view text, size_t start, Dialect dialect, size_t
     const bool closed = field.close < text.size();
     if (closed &&
         (field.end == text.size() || text[field.end] == dialect.delimiter || is_line_break(text[field.end]))) {
+      spans_lines |= find_line_end(text.substr(0, field.end), at) < field.end;
       at = field.end;
       continue;
     }

@@ -4,6 +4,10 @@
 // line break, with any spaces between them dropped.
 #pragma once
 
+#include <emmintrin.h>
+
+#include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -23,6 +27,7 @@ enum class Quoting { sound, stray, unclosed };
 struct RowEnd {
   size_t end = 0;  // Of the row; or, if it is not sound, of the line on which the faulty quote opens.
   Quoting quoting = Quoting::sound;
+  bool spans_lines = false;  // Of a sound row.
 };
 
 // Takes the end of `text` for the end of the input. `seen` is set to how far it looked: a result is final only if that
@@ -61,8 +66,49 @@ struct Cell {
 
 std::string unescaped(const Cell& cell, Dialect dialect);
 
+// Gives a row's delimiters in turn. One look at 64 bytes serves several cells.
+class DelimiterScanner {
+ public:
+  DelimiterScanner(std::string_view row, char delimiter) : row_(row), delimiter_(delimiter) { look(0); }
+
+  // The first from `at` on, or the row's size. `at` never goes back.
+  size_t find(size_t at) {
+    for (; at < row_.size(); at = start_ + kWidth) {
+      if (at - start_ >= kWidth) look(at);
+      if (const uint64_t ahead = marks_ >> (at - start_)) return at + std::countr_zero(ahead);
+    }
+    return row_.size();
+  }
+
+ private:
+  static constexpr size_t kWidth = 64;
+  static constexpr size_t kLanes = sizeof(__m128i);
+
+  void look(size_t start) {
+    start_ = start;
+    marks_ = 0;
+    if (row_.size() < kLanes) {
+      for (size_t at = start; at < row_.size(); ++at) marks_ |= uint64_t{row_[at] == delimiter_} << (at - start);
+      return;
+    }
+    for (size_t at = start; at < std::min(start + kWidth, row_.size()); at += kLanes) {
+      // The last block reaches back, and not past the row's end.
+      const size_t from = std::min(at, row_.size() - kLanes);
+      const __m128i block = _mm_loadu_si128(reinterpret_cast<const __m128i*>(row_.data() + from));
+      const auto found = static_cast<uint64_t>(_mm_movemask_epi8(_mm_cmpeq_epi8(block, _mm_set1_epi8(delimiter_))));
+      marks_ |= found >> (at - from) << (at - start);
+    }
+  }
+
+  std::string_view row_;
+  char delimiter_;
+  size_t start_ = 0;
+  uint64_t marks_ = 0;  // A bit for each byte from `start_` on.
+};
+
 // `row` must be sound, unless quotes are to be ordinary characters everywhere.
 void for_each_cell(std::string_view row, Dialect dialect, bool honour_quotes, const auto& visit) {
+  DelimiterScanner delimiters(row, dialect.delimiter);
   for (size_t at = 0; at <= row.size(); ++at) {
     if (dialect.is_spaced && at > 0 && at < row.size() && row[at] == ' ') ++at;
     const size_t start = at;
@@ -72,7 +118,7 @@ void for_each_cell(std::string_view row, Dialect dialect, bool honour_quotes, co
       cell = {row.substr(start + 1, field.close - start - 1), true, field.has_escapes};
       at = field.end;
     } else {
-      at = find_any(row, at, dialect.delimiter);
+      at = delimiters.find(at);
       cell.text = {row.data() + start, at - start};
     }
     visit(cell);

@@ -15,7 +15,9 @@ using Stop = BracketScanner::Stop;
 // How many scalars after a value are checked before its line is trusted.
 constexpr int kScalarsChecked = 16;
 
-bool is_one_of(int c, std::string_view bytes) { return c >= 0 && bytes.contains(static_cast<char>(c)); }
+bool is_one_of(int c, std::string_view bytes) {
+  return c >= 0 && std::ranges::any_of(bytes, [&](char one) { return one == static_cast<char>(c); });
+}
 bool is_blank(int c) { return c == ' ' || c == '\t' || c == '\r'; }
 bool is_opener(int c) { return c == '{' || c == '['; }
 

@@ -6,6 +6,7 @@
 #include <format>
 
 #include "formats/limits.h"
+#include "formats/plain_number.h"
 #include "formats/text_window.h"
 
 namespace freshet::json {
@@ -104,6 +105,9 @@ class Transcriber {
         return add_nested(key, value, token[0] == '{', depth + 1);
       case 't':
       case 'f':
+        if (token != "true" && token != "false") break;
+        tape_.add_integer(Kind::boolean, key, token[0] == 't' ? 1 : 0);
+        return SUCCESS;
       case 'n':
         break;
       default:
@@ -134,6 +138,11 @@ class Transcriber {
   }
 
   bool add_number(std::string_view key, ondemand::value& value, std::string_view token) {
+    if (Token plain; read_plain_number(token, plain)) {
+      plain.kind == Kind::integer ? tape_.add_integer(Kind::integer, key, plain.integer)
+                                  : tape_.add_real(key, plain.real, token);
+      return true;
+    }
     ondemand::number number;
     if (value.get_number().get(number) != SUCCESS) return false;
     if (number.is_int64()) {
@@ -173,7 +182,7 @@ class Transcriber {
 // Adds the members of the record that `text` stands for.
 error_code transcribe(ondemand::parser& parser, std::string_view text, Tape& tape) {
   constexpr std::string_view kWrapperKey = "value";
-  if (text.empty() || !std::string_view("{[\"").contains(text[0])) {
+  if (text.empty() || (text[0] != '{' && text[0] != '[' && text[0] != '"')) {
     return read_unquoted(text, tape.add(Kind::null, kWrapperKey)) ? SUCCESS : simdjson::INCORRECT_TYPE;
   }
 

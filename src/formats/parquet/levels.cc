@@ -1,5 +1,7 @@
 #include "formats/parquet/levels.h"
 
+#include <arrow/util/bit_run_reader.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -51,7 +53,19 @@ Slots SlotStorage::without_nulls(const Slots& slots, const uint8_t* validity, ui
   uint8_t* const definition = definition_.data();
   int32_t* const picks = picks_.data();
   size_t kept = 0;
-  for (size_t slot = 0, value = 0; slot < narrowed.count; ++slot) {
+  // Where every slot is a value, only the valid ones cost anything. In a wide table they are few.
+  const bool is_dense = slots.definition == nullptr && slots.picks == nullptr;
+  if (is_dense) {
+    std::memset(definition, level, slots.count);
+    arrow::internal::VisitSetBitRunsVoid(validity, slots.first, static_cast<int64_t>(slots.count),
+                                         [&](int64_t start, int64_t length) {
+                                           for (int64_t slot = start; slot < start + length; ++slot) {
+                                             definition[slot] = kPresent;
+                                             picks[kept++] = static_cast<int32_t>(slot);
+                                           }
+                                         });
+  }
+  for (size_t slot = 0, value = 0; !is_dense && slot < narrowed.count; ++slot) {
     if (!narrowed.is_present(slot)) {
       definition[slot] = narrowed.definition[slot];
       continue;

@@ -88,7 +88,15 @@ template <class T>
 void RleEncoder::add(std::span<const T> values) {
   size_t at = 0;
   for (; at < values.size() && waiting_count_ > 0; ++at) add_one(values[at]);
-  for (; at + kGroup <= values.size(); at += kGroup) add_group(&values[at]);
+  while (at + kGroup <= values.size()) {
+    add_group(&values[at]);
+    const size_t start = at += kGroup;
+    if (run_count_ == 0) continue;
+    // A run is likely to go on.
+    while (at + kGroup <= values.size() && std::memcmp(&values[at], &values[start - kGroup], kGroup * sizeof(T)) == 0)
+      at += kGroup;
+    run_count_ += at - start;
+  }
   for (; at < values.size(); ++at) add_one(values[at]);
 }
 

@@ -36,6 +36,19 @@ void ColumnBuffer::pad(size_t length) {
   length_ = length;
 }
 
+void ColumnBuffer::fill_text(size_t index, size_t end, std::string_view text) {
+  if (index == end) return;
+  pad(index);
+  length_ = end;
+  const size_t start = values_.size;
+  const size_t bytes = (end - index) * text.size();
+  char* const out = values_.grow(bytes);
+  for (size_t done = text.copy(out, text.size()); done < bytes; done *= 2)
+    std::memcpy(out + done, out, std::min(done, bytes - done));
+  offsets_.resize(end + 1);
+  for (size_t i = 1; i <= end - index; ++i) offsets_[index + i] = static_cast<int32_t>(start + (i * text.size()));
+}
+
 void ColumnBuffer::truncate(size_t length) {
   if (length >= length_) return;
   length_ = length;
@@ -51,11 +64,18 @@ std::shared_ptr<arrow::ArrayData> ColumnBuffer::view(std::shared_ptr<arrow::Data
   int64_t nulls = 0;
   if (!null_runs_.empty()) {
     buffers[0] = unwrap(arrow::AllocateEmptyBitmap(length));
-    arrow::bit_util::SetBitsTo(buffers[0]->mutable_data(), 0, length, true);
+    uint8_t* const bits = buffers[0]->mutable_data();
+    size_t valid_from = 0;
+    const auto set_valid_until = [&](size_t end) {
+      if (end == valid_from + 1) return arrow::bit_util::SetBit(bits, valid_from);
+      arrow::bit_util::SetBitsTo(bits, valid_from, end - valid_from, true);
+    };
     for (const auto& [start, end] : null_runs_) {
-      arrow::bit_util::SetBitsTo(buffers[0]->mutable_data(), start, end - start, false);
+      set_valid_until(start);
+      valid_from = end;
       nulls += end - start;
     }
+    set_valid_until(length_);
   }
   if (!offsets_.empty()) buffers.push_back(arrow::Buffer::Wrap(offsets_));
   if (type_ == Type::boolean) {

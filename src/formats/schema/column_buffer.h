@@ -35,13 +35,23 @@ class ColumnBuffer {
     std::memcpy(values_.grow(sizeof value), &value, sizeof value);
   }
   void add_bytes(std::string_view bytes) { bytes.copy(values_.grow(bytes.size()), bytes.size()); }
-  void add_text(std::string_view text) {
+  [[gnu::always_inline]] void add_text(std::string_view text) {
     add_bytes(text);
     add_end(values_.size);
   }
   // For lists and maps: where the elements of this value end.
-  void add_end(size_t end) { offsets_.push_back(static_cast<int32_t>(end)); }
+  [[gnu::flatten]] void add_end(size_t end) { offsets_.push_back(static_cast<int32_t>(end)); }
   size_t last_end() const { return offsets_.back(); }
+
+  // These add whole values, from `index` up to `end`.
+  void fill_text(size_t index, size_t end, std::string_view text);
+  template <class Value>
+  void fill_series(size_t index, size_t end, Value first, Value step) {
+    pad(index);
+    length_ = end;
+    char* const out = values_.grow((end - index) * sizeof first);
+    for (size_t i = 0; i < end - index; ++i, first += step) std::memcpy(out + (i * sizeof first), &first, sizeof first);
+  }
 
   // Fills with nulls up to `length`.
   void pad(size_t length);

@@ -59,7 +59,8 @@ std::optional<int64_t> to_integer(const Token& value) {
 std::optional<int64_t> to_boolean(const Token& value) {
   if (value.kind == Kind::boolean) return value.integer;
   constexpr std::array<std::string_view, 10> kWords = {"false", "true", "f", "t", "no", "yes", "n", "y", "0", "1"};
-  const auto* word = std::ranges::find(kWords, to_lower(number_text(value)));
+  const auto* word = value.kind == Kind::string ? std::ranges::find(kWords, value.text()) : kWords.end();
+  if (word == kWords.end()) word = std::ranges::find(kWords, to_lower(number_text(value)));
   return word == kWords.end() ? std::nullopt : std::optional((word - kWords.begin()) % 2);
 }
 

@@ -15,8 +15,10 @@
 #include "formats/arrow_schema.h"
 #include "formats/json/json_writer.h"
 #include "formats/json/record_parser.h"
+#include "formats/plain_number.h"
 #include "formats/schema/column_buffer.h"
 #include "formats/schema/convert.h"
+#include "formats/short_bytes.h"
 
 namespace freshet {
 namespace {
@@ -66,7 +68,7 @@ class Node {
     if (field_.type == Type::map) children_[0]->takes_any_integer_ = children_[0]->is_map_key_ = true;
   }
 
-  Fit put(size_t index, const Token& value) {
+  [[gnu::always_inline]] Fit put(size_t index, const Token& value) {
     if (value.kind != native_) [[unlikely]] {
       return put_other(index, value);
     }
@@ -161,12 +163,12 @@ class Node {
     return route;
   }
 
-  Fit put_record(size_t index, const Token& record) {
+  [[gnu::noinline]] Fit put_record(size_t index, const Token& record) {
     buffer_.begin(index);
     Route* previous = &start_;
     for (const Token* value = record.first(); value != record.next(); value = value->next()) {
       Route* route = previous->next;
-      if (!route || route->key != value->key()) [[unlikely]] {
+      if (!route || !are_same_bytes(route->key, value->key())) [[unlikely]] {
         route = previous->next = &find_route(value->key());
       }
       previous = route;
@@ -224,7 +226,7 @@ class Node {
     return Fit::added;
   }
 
-  Fit put_elements(size_t index, const Token& container) {
+  [[gnu::noinline]] Fit put_elements(size_t index, const Token& container) {
     buffer_.begin(index);
     size_t end = buffer_.last_end();
     Node& elements = *children_.back();
@@ -244,7 +246,7 @@ class Node {
     return fit == Fit::added && field_.required && buffer_.length() <= index ? reject("needs a value") : fit;
   }
 
-  Fit put_other(size_t index, const Token& value) {
+  [[gnu::noinline]] Fit put_other(size_t index, const Token& value) {
     if (capacity_ && capacity_->is_json()) return put_json(index, value);
     if (value.kind == own_kind_) return store(index, value);
     if (role_ == Role::declared) return fits_as_it_is(value) ? store(index, value) : put_converted(index, value);
@@ -297,6 +299,11 @@ class Node {
 
   Fit put_converted(size_t index, const Token& value) {
     if (field_.type == Type::map && value.kind == Kind::record) return put_object_as_map(index, value);
+    const bool is_number = field_.type == Type::int64 || field_.type == Type::float64;
+    if (Token plain; is_number && value.kind == Kind::string && read_plain_number(value.text(), plain)) {
+      if (plain.kind == own_kind_) return store(index, plain);
+      if (plain.kind == Kind::integer) return store(index, {.real = static_cast<double>(plain.integer)});
+    }
     context_.scratch.clear();
     if (const std::optional<Token> converted = convert(value, field_, context_.scratch)) {
       return converted->kind == Kind::null ? Fit::added : store(index, *converted);

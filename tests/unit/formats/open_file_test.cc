@@ -4,6 +4,7 @@
 #include <arrow/io/memory.h>
 #include <arrow/util/compression.h>
 #include <snappy.h>
+#include <zlib.h>
 
 #include <bit>
 
@@ -101,6 +102,23 @@ TEST(Compression, JoinedFilesAreReadToTheEnd) {
   EXPECT_EQ(read_file(skippable + zstd("{}\n") + skippable + zstd("{}\n")).rows.size(), 2);
   EXPECT_EQ(read_file(gzip("{}\n") + gzip("") + gzip("{}\n") + std::string(99, '\0')).rows.size(), 2);
   EXPECT_THAT(reading(gzip("{}\n") + "{\"appended\":1}\n"), is_refused("damaged"));
+}
+
+// The file is read in parts of 128 KiB, and the first member's length moves each byte of the second onto that edge.
+TEST(Compression, GzipMembersWithEveryOptionalFieldMayLieAcrossReads) {
+  const auto with_fields = [](std::string_view text, size_t name_bytes) {
+    const std::string plain = gzip(text);
+    std::string header = plain.substr(0, 10) + "\3\0abc"s + std::string(name_bytes, 'n') + "\0comment\0"s;
+    header[3] = 0x1e;
+    const auto checksum = crc32(0, reinterpret_cast<const Bytef*>(header.data()), header.size());
+    return header + little(checksum).substr(0, 2) + plain.substr(10);
+  };
+  const std::string second = with_fields("{\"a\":2}\n", 5);
+  for (size_t shift = 0; shift < 3 * second.size(); ++shift) {
+    EXPECT_THAT(read_file(with_fields("{\"a\":1}\n", (128 << 10) - shift) + second + second).rows,
+                ElementsAre(R"({"a":1})", R"({"a":2})", R"({"a":2})"))
+        << shift;
+  }
 }
 
 TEST(Compression, ACutAnywhereIsDamage) {
