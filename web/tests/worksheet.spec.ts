@@ -57,6 +57,8 @@ test("shows every digit, and exports all rows as CSV that a spreadsheet takes fo
 test("cancels a query on Escape", async ({ page }) => {
   await runSql(page, "SELECT max(hash(range)) FROM range(1000000000000)");
   await expect(page.getByRole("button", { name: "Cancel" })).toBeVisible();
+  // A first Escape may go to the editor, if it is still looking for suggestions.
+  await page.keyboard.press("Escape");
   await page.keyboard.press("Escape");
   await expect(page.getByText("Cancelled.")).toBeVisible();
   await runSql(page, "SELECT 42");

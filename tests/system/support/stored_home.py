@@ -27,7 +27,8 @@ PIPELINE = """
     CREATE EVENT SINK journal INTO FILE LOCATION = 'events.jsonl';
     CREATE TABLE shop.orders (id bigint) PARTITIONED BY $event_date;
     CREATE TABLE shop.latest (shop string) PRIMARY KEY shop;
-    CREATE HUDI TABLE observed.shop.copied (id bigint, shop string, total double) PRIMARY KEY id TABLE_TYPE = MERGE_ON_READ;
+    CREATE HUDI TABLE observed.shop.copied (id bigint, shop string, total double) PRIMARY KEY id
+    TABLE_TYPE = MERGE_ON_READ;
     CREATE SYNC JOB load AS COPY FROM FILES LOCATION = 'in/' INTO shop.orders
     WITH EXPECTATION is_positive EXPECT total > 0 ON VIOLATION REJECT;
     CREATE JOB resting AS COPY FROM FILES LOCATION = 'in/' INTO shop.rested;
