@@ -53,6 +53,7 @@ if __name__ == "__main__":
     duckdb.execute("SET enable_progress_bar = false")
     folder = Path(sys.argv[1])
     rows = duckdb.sql("FROM " + sys.argv[2].replace("@", f"'{folder}/*'")) if sys.argv[2:] else orders_in(folder)
+    assert rows is not None
     totals = rows.aggregate(TOTALS if "orderid" in map(str.lower, rows.columns) else flat_totals(rows))
     [values] = totals.fetchall()
     print(json.dumps(dict(zip(totals.columns, values, strict=True))))
