@@ -83,10 +83,11 @@ void answer_with_page(const Call& call, std::string_view name, const std::string
 }  // namespace
 
 void get_runs(const Call& call) {
-  static const std::vector<std::string> kStatuses = {"running",   "committed", "failed",
-                                                     "abandoned", "undone",    "replaced"};
-  if (const auto status = call.parameter("status"); status && !std::ranges::contains(kStatuses, *status))
-    refuse_with(400, "The parameter status takes one of {}.", join(kStatuses, ", "));
+  std::vector<std::string> statuses;
+  for (int i = 0; i <= std::to_underlying(ledger::RunStatus::replaced); ++i)
+    statuses.emplace_back(to_string(static_cast<ledger::RunStatus>(i)));
+  if (const auto status = call.parameter("status"); status && !std::ranges::contains(statuses, *status))
+    refuse_with(400, "The parameter status takes one of {}.", join(statuses, ", "));
   const Page page = page_of(call, kUsualPage);
   const std::string conditions = conditions_of(call, {{"job", "job_name"}, {"status", "status"}});
   answer_with_page(
