@@ -31,6 +31,8 @@ include env/dlt.mk
 include env/clients.mk
 include env/web.mk
 include cmake/tidy.mk
+include tests/campaign/campaign.mk
+include tests/fuzz/fuzz.mk
 
 PYTHON := $(TEST_ENV)/bin/python
 WITH_BUILD_TOOLS := PATH="$(BUILD_ENV)/bin:$$PATH"
