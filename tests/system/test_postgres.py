@@ -263,6 +263,35 @@ def test_an_increment_sees_no_delete_until_a_resync(freshet, postgres):
     assert mirrored(freshet, "id") == [(2,)]
 
 
+@pytest.mark.parametrize(("option", "ids"), [("", [1, 2, 9]), ("ON_EXISTING_ROWS = RELOAD", [1, 2])])
+def test_an_increment_replaces_rows_that_no_job_wrote_only_when_asked(freshet, postgres, postgres_target, option, ids):
+    postgres.execute("CREATE TABLE t (id int PRIMARY KEY, at int); INSERT INTO t VALUES (1, 1), (2, 90000)")
+    postgres_target.create("id int PRIMARY KEY, at int")
+    postgres_target.query("INSERT INTO shop.t VALUES (1, 0), (9, 0)")
+    statement = job(f"{INCREMENTAL} {option}").replace("INTO db.t", f"INTO {postgres_target.into()}")
+    freshet.run(postgres.connection() + postgres_target.connection() + statement)
+    assert postgres_target.values("id") == [(id,) for id in ids]
+    postgres.execute("INSERT INTO t VALUES (10, 90001)")
+    freshet.run()
+    assert postgres_target.values("id") == [(id,) for id in [*ids, 10]]
+
+
+@pytest.mark.parametrize(("way", "kept"), [("RELOAD", []), ("APPEND", [{"id": 9, "at": 0}])])
+def test_watermarks_take_over_the_rows_of_another_engine(freshet, postgres, pyiceberg_reader, way, kept):
+    import pyarrow as pa
+
+    postgres.execute("CREATE TABLE t (id bigint PRIMARY KEY, at bigint); INSERT INTO t VALUES (1, 1)")
+    rows = pa.table({"id": [1, 9], "at": [0, 0]})
+    pyiceberg_reader.catalog.create_namespace("db")
+    pyiceberg_reader.catalog.create_table("db.t", rows.schema).append(rows)
+    freshet.run(
+        f"""{postgres.connection()}
+            CREATE REPLICATION JOB j ON_EXISTING_ROWS = {way} FROM src WATERMARK_COLUMN = at
+            WITH REPLICATION GROUP g REPLICATION_TARGET = lake TARGET_SCHEMA_NAME_EXPRESSION = 'db';"""
+    )
+    assert pyiceberg_reader.rows("db.t") == [{"id": 1, "at": 1}, *kept]
+
+
 def test_one_job_takes_a_whole_database_by_watermarks(freshet, postgres):
     postgres.execute(
         """CREATE TABLE orders (id int PRIMARY KEY, at int); CREATE TABLE events (id int PRIMARY KEY);

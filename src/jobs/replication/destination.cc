@@ -15,6 +15,12 @@ bool takes_over_by(const Job& job, const connectors::TargetState& state, std::st
   return job.must_take_over(state) && job.options.keyword("ON_EXISTING_ROWS") == way;
 }
 
+// Watermarks merge even their first copy, and `must_take_over` sees only the rows that a job wrote.
+bool reloads_foreign_rows(const Job& job, const Replica& replica, const connectors::TargetState& state) {
+  return replica.mode == Mode::incremental && job.record.last_run.text.empty() && state.had_rows &&
+         job.options.has("ON_EXISTING_ROWS") && job.options.keyword("ON_EXISTING_ROWS") == "RELOAD";
+}
+
 Task task_for(const Job& job, const connectors::TargetState& state, const RowSource& source, const Shipment& shipment) {
   Task task = job.task({}, state);
   task.inputs = source.task_inputs(state.next_sequence);
@@ -76,7 +82,7 @@ void Destination::load(Turn& turn, const Replica& replica, const Shipment& shipm
   const connectors::TargetState state = job.checked_state();
   RowSource source(shipment.inputs);
   Task task = task_for(job, state, source, shipment);
-  const bool reloads = takes_over_by(job, state, "RELOAD");
+  const bool reloads = takes_over_by(job, state, "RELOAD") || reloads_foreign_rows(job, replica, state);
   LoadRules rules{.resolution = {.replaces_all_rows = shipment.replaces_all_rows || (reloads && replica.is_mirror()),
                                  .has_distinct_keys = shipment.has_distinct_keys &&
                                                       task.rules.transformations.empty() && !task.rules.function}};
