@@ -74,6 +74,15 @@ bool has_own_columns(const engine::Table& table) {
   return !std::ranges::all_of(table.fields(), connectors::is_system_name, &Field::name);
 }
 
+// Until then it has only its declared columns, so a field that it lacks is no sign of a mistake.
+bool awaits_first_load(const Home& home, const sql::Path& table) {
+  const Graph graph(home);
+  const std::vector<const Node*> writers = graph.writers_of(full_path(table));
+  return !writers.empty() && std::ranges::all_of(writers, [](const Node* writer) {
+    return writer->record.last_run.text.empty() && writer->definition.groups.empty() && !writer->definition.is_view();
+  });
+}
+
 std::vector<std::string> prepare_view(Home& home, const sql::JobDefinition& definition) {
   const engine::QueryText text(definition.transformation->query);
   for (size_t i = 0; i < text.tokens().size(); ++i) {
@@ -84,7 +93,8 @@ std::vector<std::string> prepare_view(Home& home, const sql::JobDefinition& defi
   }
   std::vector<std::string> notices = View(*std::make_shared<Tables>(home), definition).check();
   const auto is_empty = [&](const sql::Path& table) {
-    return !has_own_columns(*open_table_or_view(*std::make_shared<Tables>(home), table, {}));
+    return !has_own_columns(*open_table_or_view(*std::make_shared<Tables>(home), table, {})) ||
+           awaits_first_load(home, table);
   };
   if (std::ranges::any_of(tables_read_by(definition), is_empty)) notices.clear();
   for (const sql::Path& table : tables_read_by(definition)) {
@@ -156,7 +166,11 @@ const sql::OptionTable& transformation_options() {
                               "How many tasks Upsolver runs at once. Use --threads."),
           sql::ignored_option("AGGREGATION_PARALLELISM", OptionType::integer, "The same, for aggregates."),
           commit_interval_option("If absent, 1 SECOND for a table, 1 MINUTE for Snowflake and 15 SECONDS for files."),
-          sql::ignored_option("CREATE_TABLE_IF_MISSING", OptionType::boolean, "Freshet always does."),
+          {.name = "CREATE_TABLE_IF_MISSING",
+           .type = OptionType::boolean,
+           .default_value = "TRUE",
+           .is_mutable = true,
+           .description = "With FALSE, a job whose table does not exist is refused."},
       };
   return table;
 }
@@ -236,6 +250,12 @@ std::vector<std::string> prepare_transformation(Home& home, const sql::JobDefini
     sql::at(definition.target_location, [&] { home.connections.definition(definition.connection, "S3"); });
 
   const Job job(home, {.name = definition.name}, definition);
+  if (definition.writes_lake_table() && !job.options.boolean("CREATE_TABLE_IF_MISSING") &&
+      !home.lake.exists(connectors::lake_table_name(definition.target))) {
+    sql::refuse_at(definition.target_location,
+                   "The table {} does not exist. Create it, or leave out CREATE_TABLE_IF_MISSING = FALSE.",
+                   job.target_name);
+  }
   Transformation transformation(job);
   const JobQuery query(*transformation.shape(), definition, job.options, transformation.tables(), {});
   const auto target = sql::at(definition.target_location, [&] {
@@ -252,7 +272,8 @@ std::vector<std::string> prepare_transformation(Home& home, const sql::JobDefini
   }
   bool has_seen_rows = true;
   for (const TimePredicate& input : transformation.shape()->inputs) {
-    has_seen_rows &= has_own_columns(*transformation.tables().table(input.table->name));
+    has_seen_rows &= has_own_columns(*transformation.tables().table(input.table->name)) &&
+                     !awaits_first_load(home, input.table->name);
     if (!transformation.tables().is_keyed(input.table->name)) continue;
     notices.push_back(std::format(
         "{} has a primary key, so the job sees each key's current row at the time of its last change, and no deletes.",
