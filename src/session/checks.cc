@@ -199,6 +199,7 @@ class OptionChecker {
   void operator()(const sql::CreateCheck& create) const { jobs::resolve(create.definition, location_); }
 
   void operator()(const sql::CreateEventSink& create) const { connectors::check_options(create.definition, location_); }
+  void operator()(const sql::SetSetting& setting) const { check_setting(setting); }
   void operator()(const auto& /*without_options*/) const {}
 
  private:

@@ -16,14 +16,13 @@ bool is_first_choice(const sql::SetSetting& setting, std::string_view first, std
   return equals_ignoring_case(setting.value, first);
 }
 
-}  // namespace
-
-Outcome carry_out(Call& call, const sql::SetSetting& statement) {
+// Gives a notice, or nothing.
+std::string apply_setting(const sql::SetSetting& statement, Settings& settings) {
   const auto is = [&](std::string_view name) { return equals_ignoring_case(statement.name, name); };
   if (is(kReadOptimized)) {
-    call.settings.is_read_optimized = is_first_choice(statement, "true", "false");
+    settings.is_read_optimized = is_first_choice(statement, "true", "false");
   } else if (is(kSparkOverwriteMode) || is(kHudiOverwriteMode)) {
-    call.settings.overwrites_dynamically = is_first_choice(statement, "dynamic", "static");
+    settings.overwrites_dynamically = is_first_choice(statement, "dynamic", "static");
   } else if (!is(kCacheSize)) {
     constexpr std::array kNames{kReadOptimized, kCacheSize, kSparkOverwriteMode, kHudiOverwriteMode};
     const std::vector<std::string> names(kNames.begin(), kNames.end());
@@ -33,8 +32,21 @@ Outcome carry_out(Call& call, const sql::SetSetting& statement) {
   } else if (statement.value.empty() || !std::ranges::all_of(statement.value, is_digit)) {
     refuse("{} is a number, such as 0.", kCacheSize);
   } else if (statement.value != "0") {
-    call.notices.emplace_back("Freshet keeps no such cache: every statement sees each table as it is.");
+    return "Freshet keeps no such cache: every statement sees each table as it is.";
   }
+  return "";
+}
+
+}  // namespace
+
+void check_setting(const sql::SetSetting& statement) {
+  Settings unused;
+  apply_setting(statement, unused);
+}
+
+Outcome carry_out(Call& call, const sql::SetSetting& statement) {
+  if (std::string notice = apply_setting(statement, call.settings); !notice.empty())
+    call.notices.push_back(std::move(notice));
   return {.message = std::format("Set {} to {}.", statement.name, statement.value)};
 }
 

@@ -90,6 +90,8 @@ Outcome carry_out(Call& call, const sql::AlterView& statement);
 Outcome carry_out(Call& call, const sql::DropView& statement);
 Outcome carry_out(Call& call, const sql::ExplainJob& statement);
 
+// Refuses an unknown name, and a value that the setting does not take.
+void check_setting(const sql::SetSetting& statement);
 Outcome carry_out(Call& call, const sql::SetSetting& statement);
 Outcome carry_out(Call& call, const sql::Show& statement);
 Outcome carry_out(Call& call, const sql::ShowCreate& statement);

@@ -1,6 +1,7 @@
 #include "sql/option_types.h"
 
 #include <algorithm>
+#include <array>
 #include <ranges>
 #include <set>
 #include <utility>
@@ -14,6 +15,15 @@ namespace freshet::sql {
 namespace {
 
 constexpr int64_t kNoMaximum = std::numeric_limits<int64_t>::max();
+
+// Values that SQLake has for an option, which are therefore no slips of the pen.
+constexpr auto kUnsupported = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"COMPRESSION", "LZO"},
+    {"CONTENT_TYPE", "FIXED_WIDTH"},
+    {"CONTENT_TYPE", "ORC"},
+    {"CONTENT_TYPE", "XML"},
+    {"FILE_FORMAT", "AVRO"},
+});
 
 std::vector<std::string> variant_names(const OptionSpec& spec) {
   return spec.variants | std::views::transform(&GroupVariant::type) | std::ranges::to<std::vector>();
@@ -80,6 +90,12 @@ class Converter {
     refuse_at(location_, "{} takes {}.{}", spec_.name, accepted_values(spec_), hint);
   }
 
+  [[noreturn]] void unknown_word(const std::string& word, std::span<const std::string> known) const {
+    if (std::ranges::contains(kUnsupported, std::pair<std::string_view, std::string_view>(spec_.name, word)))
+      refuse_at(location_, "{} is not supported. {} takes {}.", word, spec_.name, accepted_values(spec_));
+    mismatch(did_you_mean(word, known));
+  }
+
  private:
   template <class T>
   const T& as(const Value& value) const {
@@ -114,7 +130,7 @@ class Converter {
 
   std::string keyword(const Value& value) const {
     std::string word = to_upper(word_of(value).value_or(""));
-    if (!std::ranges::contains(spec_.keywords, word)) mismatch(did_you_mean(word, spec_.keywords));
+    if (!std::ranges::contains(spec_.keywords, word)) unknown_word(word, spec_.keywords);
     return word;
   }
 
@@ -250,7 +266,7 @@ Group as_group(const OptionSpec& spec, const Value& value, const Location& locat
   const auto type = std::ranges::find(group.members, "TYPE", &Option::name);
   const std::string chosen = type == group.members.end() ? "" : to_upper(word_of(type->value).value_or(""));
   const auto variant = std::ranges::find(spec.variants, chosen, &GroupVariant::type);
-  if (variant == spec.variants.end()) Converter(spec, location).mismatch(did_you_mean(chosen, variant_names(spec)));
+  if (variant == spec.variants.end()) Converter(spec, location).unknown_word(chosen, variant_names(spec));
   group.table = OptionTable{{.name = "TYPE", .type = OptionType::keyword, .keywords = {chosen}}} + spec.members +
                 variant->members;
   group.owner = std::format("{} {}", spec.name, chosen);

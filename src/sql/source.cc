@@ -19,6 +19,24 @@ std::string_view variable_at(std::string_view text) {
   return end < text.size() && text[end] == '}' && !is_digit(text[2]) ? text.substr(2, end - 2) : std::string_view();
 }
 
+// Names the script's variables that have no value, other than `first`, so that one error tells of them all.
+std::string others_without_value(std::string_view script, const Variables& variables, const std::string& first) {
+  std::vector<std::string> names;
+  size_t quoted_until = 0;
+  for (size_t offset = 0; offset < script.size(); ++offset) {
+    if (const auto enclosure = offset < quoted_until ? std::nullopt : enclosure_at(script, offset)) {
+      quoted_until = enclosure->end;
+      offset += (enclosure->is_comment() ? enclosure->end - offset : enclosure->opening.size()) - 1;
+      continue;
+    }
+    const std::string name(variable_at(script.substr(offset)));
+    if (script.substr(offset).starts_with("$${")) ++offset;
+    if (!name.empty() && name != first && !variables.contains(name) && !std::ranges::contains(names, name))
+      names.push_back(name);
+  }
+  return names.empty() ? "" : std::format(" Also without a value: {}.", join(names, ", "));
+}
+
 // How a value is written after this opening quote so that it cannot end the quote, if there is a way.
 std::optional<std::string> as_text(const std::string& value, std::string_view opening) {
   if (opening.empty()) {
@@ -74,8 +92,9 @@ void Source::fill(size_t begin, size_t end, std::string_view opening, const Vari
       const auto variable = variables.find(name);
       if (variable == variables.end()) {
         refuse_at(locate_written(offset),
-                  "This variable has no value. Pass --var {}=..., or write $${{ for a plain ${{.{}", name,
-                  did_you_mean(name, variables | std::views::keys | std::ranges::to<std::vector>()));
+                  "This variable has no value. Pass --var {}=..., or write $${{ for a plain ${{.{}{}", name,
+                  did_you_mean(name, variables | std::views::keys | std::ranges::to<std::vector>()),
+                  others_without_value(written_, variables, name));
       }
       const std::optional<std::string> value = as_text(variable->second, opening);
       if (!value) {

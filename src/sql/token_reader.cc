@@ -32,7 +32,13 @@ size_t token_count(std::string_view phrase) { return std::ranges::count(phrase, 
 
 TokenReader::TokenReader(std::shared_ptr<const Source> source)
     : source_(std::move(source)),
-      tokens_(tokenize(source_->text(), [this](size_t offset) { return source_->locate(offset); })) {}
+      tokens_(tokenize(source_->text(), [this](size_t offset) { return source_->locate(offset); })) {
+  const auto backtick = std::ranges::find_if(tokens_, [](const Token& token) { return token.is("`"); });
+  if (backtick != tokens_.end()) {
+    refuse_at(source_->locate(backtick->begin),
+              R"(Backticks do not quote names here. Use double quotes, as in "name".)");
+  }
+}
 
 const Token& TokenReader::peek(size_t ahead) const { return tokens_[std::min(next_ + ahead, tokens_.size() - 1)]; }
 
