@@ -416,7 +416,7 @@ class Parser {
         std::format("{} See `freshet {}--help`.", message, &chosen() == &app_ ? "" : chosen().get_name() + " "));
   }
 
-  CLI::App app_{"Freshet loads files and streams into Iceberg tables, exactly once, as SQL declares.", "freshet"};
+  CLI::App app_{"Freshet runs data pipelines that are declared in SQL, and loads each record exactly once.", "freshet"};
   Arguments arguments_;
 };
 

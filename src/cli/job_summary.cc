@@ -23,12 +23,13 @@ std::string describe_rows(const ledger::Counts& counts) {
   std::string text = std::format("{} read, {} written, {} rejected, {} filtered", format_count(counts.rows_read),
                                  format_count(counts.rows_written), format_count(counts.rows_rejected),
                                  format_count(counts.rows_filtered));
-  for (const auto& [count, word] :
-       {std::pair(counts.rows_superseded, "superseded"), std::pair(counts.rows_deduplicated, "duplicates"),
-        std::pair(counts.deletes_applied, "deletes"), std::pair(counts.rows_unmatched, "unmatched"),
-        std::pair(counts.rows_late, "late"), std::pair(counts.values_substituted, "values substituted")}) {
-    if (count > 0) text += std::format(", {} {}", format_count(count), word);
-  }
+  if (counts.rows_superseded > 0) text += std::format(", {} superseded", format_count(counts.rows_superseded));
+  if (counts.rows_deduplicated > 0) text += ", " + count_of(counts.rows_deduplicated, "duplicate");
+  if (counts.deletes_applied > 0) text += ", " + count_of(counts.deletes_applied, "delete");
+  if (counts.rows_unmatched > 0) text += std::format(", {} unmatched", format_count(counts.rows_unmatched));
+  if (counts.rows_late > 0) text += std::format(", {} late", format_count(counts.rows_late));
+  if (counts.values_substituted > 0)
+    text += std::format(", {} substituted", count_of(counts.values_substituted, "value"));
   if (counts.failed_casts > 0) text += std::format("; {} gave null", count_of(counts.failed_casts, "failed cast"));
   return text;
 }

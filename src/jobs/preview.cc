@@ -100,7 +100,7 @@ Preview preview_stream(const Job& job, const connectors::TargetState& state, int
   const JobStream opened(job);
   const connectors::Harvest harvest = opened.read(opened.start(job, state), kStreamSampleBytes);
   HarvestSource source(opened, harvest.slices);
-  Preview preview{.source = source.location(), .is_stream = true, .warnings = harvest.warnings};
+  Preview preview{.source = opened.stream->location(), .is_stream = true, .warnings = harvest.warnings};
   examine(job, source.task(job, state), source, row_limit, preview);
   return preview;
 }
