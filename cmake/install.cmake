@@ -2,13 +2,13 @@
 #
 #   bin/freshet
 #   lib/freshet/     shared libraries
-#   share/freshet/   examples, docs and licences
+#   share/freshet/   the README, examples, docs and licences
 find_program(PATCHELF patchelf REQUIRED)
 set(CMAKE_INSTALL_MESSAGE NEVER)
 
 install(PROGRAMS $<TARGET_FILE:freshet> DESTINATION bin)
 install(DIRECTORY examples docs DESTINATION share/freshet PATTERN .freshet EXCLUDE)
-install(FILES LICENSE DESTINATION share/freshet)
+install(FILES LICENSE README.md DESTINATION share/freshet)
 install(CODE "
   set(program \"$<TARGET_FILE:freshet>\")
   set(environment \"${CMAKE_PREFIX_PATH}\")

@@ -32,6 +32,13 @@ def test_runs_the_demo(installation, freshet):
     assert output == freshet("run", PROJECT / "examples" / "orders.sql").stdout
 
 
+def test_has_the_readme_and_every_page_that_a_page_links_to(installation):
+    share = installation / "share" / "freshet"
+    for page in [share / "README.md", share / "examples" / "README.md", *(share / "docs").glob("*.md")]:
+        links = re.findall(r"\]\(([\w./-]+)[#)]", page.read_text())
+        assert [link for link in links if not (page.parent / link).exists()] == [], page.name
+
+
 def test_takes_only_glibc_from_outside(installation, tmp_path):
     listing = run(installation, tmp_path, LD_TRACE_LOADED_OBJECTS="1")
     libraries = re.findall(r"=> (.*) \(0x", listing)
