@@ -398,7 +398,10 @@ class AwsHandler(BaseHTTPRequestHandler):
     def serve(self) -> None:
         self.close_connection = True
         headers = {name.lower(): value for name, value in self.headers.items() if name.lower() != "transfer-encoding"}
-        request = Request(self.command, self.path, headers, self.read_body())
+        body = self.read_body()
+        if len(body) < int(headers.get("content-length", 0)):
+            return  # The client died while it sent this.
+        request = Request(self.command, self.path, headers, body)
         reply = self.server.fault_for(request.line)(lambda: self.server.answer(request))
         if reply is None:
             return

@@ -107,6 +107,18 @@ class FaultProxy(ThreadingHTTPServer):
         self.rules: list[Rule] = []
         self.requests: list[str] = []
         self.lock = threading.Lock()
+        self.clients: set[Any] = set()
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        self.clients.add(request)
+        super().process_request(request, client_address)
+
+    def shutdown_request(self, request: Any) -> None:
+        self.clients.discard(request)
+        super().shutdown_request(request)
+
+    def is_idle(self) -> bool:
+        return not self.clients
 
     def inject(self, pattern: str, fault: Fault, times: int = 1, after: int = 0) -> Rule:
         """Applies the fault to `times` requests whose `METHOD /path?query` matches, after the first `after`."""
@@ -161,8 +173,12 @@ class ProxyHandler(BaseHTTPRequestHandler):
 
 @pytest.fixture(scope="session")
 def moto_port() -> Iterator[int]:
-    from moto.server import ThreadedMotoServer  # Slow to import, and most tests do without.
+    from moto import backends  # Slow to import, and most tests do without.
+    from moto.server import ThreadedMotoServer
 
+    # It would list its own folder for each request, which takes a third of its time.
+    services = list(backends.list_of_moto_modules())
+    backends.list_of_moto_modules = lambda: services
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer(ip_address=LOOPBACK, port=0, verbose=False)
     server.start()
