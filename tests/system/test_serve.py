@@ -2,10 +2,13 @@
 
 import json
 import random
+import sqlite3
 import threading
 import time
+from contextlib import closing
 
 from support.numbered import Numbered, load_table
+from support.program import PROGRAM
 from support.serving import eventually
 
 EVERY_SECOND = "COMMIT_INTERVAL = 1 SECOND"
@@ -173,3 +176,15 @@ def test_a_chain_survives_kills_while_files_arrive(freshet, server):
     eventually(lambda: tallied(freshet), (numbers, sum(range(numbers))))
     server.stop()
     assert sorted(load_table(freshet, "db.passed").scan().to_arrow()["n"].to_pylist()) == list(range(numbers))
+
+
+def test_run_does_not_wait_for_a_server_whose_disk_is_full(freshet, server):
+    freshet.sql("CREATE JOB j AS COPY FROM FILES LOCATION = 'in/' INTO db.t; ALTER JOB j PAUSE")
+    disk = {"FULL_DISK_AT": "1", "FULL_DISK_REACHED": str(freshet.folder / "reached")}
+    environment = disk | {"LD_PRELOAD": str(PROGRAM.parent / "tests/full_disk.so")}
+    # Another process holds the ledger open, so that the server need write nothing to open it.
+    with closing(sqlite3.connect(freshet.home / "state.db")) as ledger:
+        ledger.execute("SELECT 1 FROM jobs").fetchall()
+        server.process = freshet.start("serve", "--http", "off", "--postgres", "off", env=environment)
+        assert b"Serving" in server.process.stderr.readline()
+        assert "could not write its reply" in freshet.run(status=1).stderr

@@ -88,8 +88,11 @@ std::optional<std::vector<JobReport>> submit(const Home& home, const CatchUpOpti
     }
     std::this_thread::sleep_for(kReplyPoll);
   }
+  const json answer = collect(reply_file(file));
+  if (!answer.is_array())
+    refuse("The server of {} could not write its reply. Its disk may be full.", home.settings.folder.string());
   std::vector<JobReport> reports;
-  for (const json& fields : collect(reply_file(file))) reports.push_back(unpacked(fields, home.ledger));
+  for (const json& fields : answer) reports.push_back(unpacked(fields, home.ledger));
   return reports;
 }
 
@@ -105,7 +108,13 @@ std::vector<Request> take_requests(const Home& home) {
 }
 
 void reply(const Request& request, const std::vector<JobReport>& reports) {
-  post(reply_file(request.file), json::array_t(std::from_range, reports | std::views::transform(packed)));
+  const fs::path file = reply_file(request.file);
+  try {
+    post(file, json::array_t(std::from_range, reports | std::views::transform(packed)));
+  } catch (const Error&) {
+    // An empty reply needs no room, and ends the other process's wait.
+    if (!std::ofstream(file)) throw;
+  }
 }
 
 }  // namespace freshet::jobs
