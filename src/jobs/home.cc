@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "base/durable.h"
 #include "base/error.h"
 #include "base/ids.h"
 #include "base/log.h"
@@ -33,6 +34,8 @@ HomeSettings prepare(HomeSettings settings) {
     fs::create_directories(settings.folder / name, error);
     if (error) refuse("Cannot make the home folder {}: {}.", settings.folder.string(), error.message());
   }
+  // SQLite syncs the ledger's name into the home, but not the home's into the folders above.
+  if (!fs::exists(ledger_file(settings))) sync_folder_and_parents(settings.folder);
   return settings;
 }
 

@@ -1,5 +1,6 @@
 #include "jobs/recovery.h"
 
+#include "base/durable.h"
 #include "base/log.h"
 #include "jobs/backup/backup.h"
 #include "jobs/job.h"
@@ -43,7 +44,12 @@ bool close_unless_committed(Home& home, const ledger::RunRecord& run, bool may_b
   if (state) {
     RunId marked = state->mark.run;
     if (marked == run.predecessor && run.balanced && may_be_in_flight) marked = target->fence().run;
-    if (marked == run.id) return true;
+    if (marked == run.id) {
+      // A commit to the embedded catalog is durable once the removal of its journal is, which its process may not have
+      // lived to see to.
+      sync_folder(home.settings.folder);
+      return true;
+    }
     // Under any other mark, this ledger is not the table's whole story: the run's files may be live.
     if (marked == run.predecessor) {
       target->discard(run.id);

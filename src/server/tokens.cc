@@ -7,6 +7,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "base/durable.h"
 #include "base/ids.h"
 #include "base/io_error.h"
 #include "base/log.h"
@@ -60,6 +61,7 @@ bool Tokens::write_new(const fs::path& file, std::string_view text) const {
   close(descriptor);
   fs::remove(draft);
   if (!is_in_place && error != EEXIST) refuse_io("write", file, error);
+  sync_folder_and_parents(folder_);
   return is_in_place;
 }
 
@@ -97,7 +99,7 @@ std::string Tokens::create(const std::string& name, bool is_read_only) const {
 void Tokens::revoke(const std::string& name) const {
   if (name == kAdministrator)
     refuse("To replace the administrator's token, delete {} and restart the server.", (folder_ / name).string());
-  if (is_token_name(name) && fs::remove(file_of(name))) return;
+  if (is_token_name(name) && fs::remove(file_of(name))) return sync_folder(folder_);
   const std::vector<Credential> known = list();
   refuse("There is no token named {}.{}", name,
          did_you_mean(name, std::vector(std::from_range, known | std::views::transform(&Credential::name))));

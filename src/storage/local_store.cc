@@ -14,6 +14,7 @@
 
 #include <fstream>
 #include <sstream>
+#include "base/durable.h"
 #include "base/ids.h"
 #include "base/io_error.h"
 #include "storage/url.h"
@@ -129,13 +130,6 @@ class Lister {
   std::vector<std::pair<dev_t, ino_t>> ancestors_;
 };
 
-void sync_folder(const fs::path& folder) {
-  const Descriptor file(folder, O_RDONLY | O_DIRECTORY);
-  if (file.is_open() && ::fsync(file.number()) == 0) return;
-  // A folder far above ours may be unreadable, or on a file system that has nothing to sync.
-  if (errno != EACCES && errno != EINVAL && errno != EROFS) refuse_io("write", folder);
-}
-
 fs::path absolute_path(std::string_view url) { return fs::absolute(local_path(url)); }
 
 class LocalStore final : public ObjectStore {
@@ -222,13 +216,14 @@ class LocalStore final : public ObjectStore {
     std::set<fs::path> folders;
     for (const std::string& url : urls) {
       const fs::path path = absolute_path(url);
-      if (::unlink(path.c_str()) == 0) {
-        folders.insert(path.parent_path());
-      } else if (errno != ENOENT && errno != ENOTDIR) {
-        refuse_io("delete", path);
-      }
+      if (::unlink(path.c_str()) != 0 && errno != ENOENT && errno != ENOTDIR) refuse_io("delete", path);
+      // Also if it was gone already, since whoever deleted it may have died before syncing that.
+      folders.insert(path.parent_path());
     }
-    std::ranges::for_each(folders, sync_folder);
+    for (const fs::path& folder : folders) {
+      if (const std::optional<Status> status = status_of(folder); status && S_ISDIR(status->st_mode))
+        sync_folder(folder);
+    }
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/durable.h"
 #include "base/io_error.h"
 
 namespace freshet::connectors {
@@ -48,12 +49,15 @@ class EventFile final : public Sender {
     }
     // A pipe or a terminal cannot be synced.
     if (fsync(file.descriptor) != 0 && errno != EINVAL) refuse_io("write", path_);
-    if (size == 0) fsync(OpenFile(path_.parent_path(), O_RDONLY).descriptor);
+    // Whoever made the file may have died before syncing its name.
+    if (size == 0 || !has_sent_) sync_folder_and_parents(path_.parent_path());
+    has_sent_ = true;
     return messages.size();
   }
 
  private:
   std::filesystem::path path_;
+  bool has_sent_ = false;
 };
 
 }  // namespace

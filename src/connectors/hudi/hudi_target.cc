@@ -1,5 +1,6 @@
 #include "connectors/hudi/hudi_target.h"
 
+#include "base/durable.h"
 #include "base/text.h"
 #include "connectors/hudi/hudi_notes.h"
 #include "connectors/lake/external_tables.h"
@@ -80,6 +81,16 @@ Layout target_layout(const Place& place, const HudiTable& table, const HudiNotes
   return layout;
 }
 
+// A writer that died may have left the table, or its last commit, visible but not yet durable. The ledger must not
+// record what a power cut could still undo.
+void make_durable(const hudi::Table& table) {
+  if (storage::is_s3_url(table.base)) return;
+  const std::filesystem::path folder = storage::local_path(table.base);
+  for (const std::filesystem::path& each : {folder / table.config.timeline_folder(), folder / ".hoodie"}) {
+    if (std::filesystem::exists(each)) sync_folder(each);
+  }
+}
+
 // Gives the table as it was under the lock.
 hudi::Table roll_back_own(const Place& place, std::string_view key, const std::string& value) {
   const std::shared_ptr<const HudiTable> table = load_hudi(place);
@@ -104,6 +115,7 @@ std::shared_ptr<const HudiTable> load_hudi(const Place& place) {
 
 TargetState hudi_state(const Place& place, const HudiTable& table) {
   require_writable(table);
+  make_durable(table.table);
   const HudiNotes notes = HudiNotes::read(table.table);
   const auto has_files = [&](const hudi::Instant* write) { return !read_commit(table.table, *write)->stats.empty(); };
   return {.identity = table.identity(),

@@ -28,17 +28,8 @@ void delete_lock_file(const std::filesystem::path& path) {
 
 class FileClaim final : public Claim {
  public:
-  FileClaim(std::filesystem::path path, OpenFile file) : path_(std::move(path)), file_(std::move(file)) {
-    try {
-      // In this order, a file that has our name and no flock can only be a dead process's.
-      if (!file_.try_flock(kFlockPatience)) refuse_io("lock", path_, EWOULDBLOCK);
-      file_.write(holder_);
-      file_.sync();
-    } catch (const Error&) {
-      if (file_.is_in_place()) delete_lock_file(path_);
-      throw;
-    }
-  }
+  FileClaim(std::filesystem::path path, OpenFile file, std::string holder)
+      : path_(std::move(path)), file_(std::move(file)), holder_(std::move(holder)) {}
 
   bool renew() override {
     const std::optional<OpenFile> guard = guard_folder_of(path_, kFlockPatience);
@@ -61,7 +52,7 @@ class FileClaim final : public Claim {
 
   std::filesystem::path path_;
   OpenFile file_;
-  std::string holder_ = new_holder_name();
+  std::string holder_;
 };
 
 bool is_abandoned(const OpenFile& file, std::chrono::milliseconds expiry) {
@@ -90,11 +81,12 @@ TakeLock file_system_lock(const std::filesystem::path& folder, std::chrono::mill
   if (expiry.count() > 0) terms.lease = std::min(terms.lease, expiry);
   return [path = folder / "lock", expiry, terms = std::move(terms)] {
     LockWait wait(terms, path.string(), std::chrono::milliseconds(100));
+    const std::string holder = new_holder_name();
     while (true) {
-      if (auto file = OpenFile::created(path)) {
-        return keep_renewed(std::make_unique<FileClaim>(path, std::move(*file)), terms);
-      }
       const std::optional<OpenFile> held = OpenFile::existing(path);
+      // It appears with its flock, so a file that has our name and no flock can only be a dead process's.
+      if (auto file = held ? std::nullopt : OpenFile::created(path, holder))
+        return keep_renewed(std::make_unique<FileClaim>(path, std::move(*file), holder), terms);
       if (held && break_if_abandoned(path, *held, expiry)) continue;
       wait.pause(held ? holder_of(*held) : "",
                  expiry.count() > 0 ? "" : "If that writer is dead, delete the file or set LOCK_EXPIRY.");

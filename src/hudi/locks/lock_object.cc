@@ -36,7 +36,8 @@ class LocalLockObject final : public LockObject {
   std::optional<Content> read() override {
     const std::optional<OpenFile> file = OpenFile::existing(path_);
     const std::string bytes = file ? file->read() : "";
-    if (!file || bytes.empty()) return std::nullopt;  // A power cut can leave it empty.
+    // A power cut can leave it empty, or with its size but not its bytes.
+    if (!file || bytes.find_first_not_of('\0') == std::string::npos) return std::nullopt;
     // A living writer lets go of a file only after replacing it, hence the second test.
     return Content{bytes, bytes, !file->is_flocked_by_another() && file->is_in_place()};
   }

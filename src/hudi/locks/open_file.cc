@@ -7,6 +7,7 @@
 
 #include <thread>
 
+#include "base/ids.h"
 #include "base/io_error.h"
 
 namespace freshet::hudi {
@@ -28,11 +29,23 @@ std::optional<OpenFile> OpenFile::existing(const std::filesystem::path& path) {
   return std::nullopt;
 }
 
-std::optional<OpenFile> OpenFile::created(const std::filesystem::path& path) {
-  const int descriptor = create_with_folders(path, O_EXCL);
-  if (descriptor >= 0) return OpenFile(path, descriptor);
-  if (errno != EEXIST) refuse_io("create", path);
-  return std::nullopt;
+std::optional<OpenFile> OpenFile::created(const std::filesystem::path& path, std::string_view bytes) {
+  const std::filesystem::path draft = path.parent_path() / std::format(".{}.tmp", random_uuid());
+  OpenFile file(path, create_with_folders(draft, O_EXCL));
+  if (file.descriptor_ < 0) refuse_io("create", path);
+  int error = 0;
+  try {
+    if (!file.try_flock()) refuse_io("lock", path, EWOULDBLOCK);
+    file.write(bytes);
+    if (fdatasync(file.descriptor_) != 0 || link(draft.c_str(), path.c_str()) != 0) error = errno;
+  } catch (const Error&) {
+    unlink(draft.c_str());
+    throw;
+  }
+  unlink(draft.c_str());
+  if (error == EEXIST) return std::nullopt;
+  if (error != 0) refuse_io("create", path, error);
+  return file;
 }
 
 OpenFile OpenFile::existing_or_created(const std::filesystem::path& path) {
@@ -81,10 +94,6 @@ std::string OpenFile::read() const {
 void OpenFile::write(std::string_view bytes) const {
   const ssize_t size = pwrite(descriptor_, bytes.data(), bytes.size(), 0);
   if (size != std::ssize(bytes)) refuse_io("write", path_, size < 0 ? errno : ENOSPC);
-}
-
-void OpenFile::sync() const {
-  if (fdatasync(descriptor_) != 0) refuse_io("write", path_);
 }
 
 void OpenFile::touch() const {

@@ -13,8 +13,9 @@ class OpenFile {
  public:
   // Nothing if there is no such file or folder.
   static std::optional<OpenFile> existing(const std::filesystem::path& path);
-  // Nothing if there is one already. This and the next make missing folders.
-  static std::optional<OpenFile> created(const std::filesystem::path& path);
+  // It appears with its flock taken and its bytes durable, so no crash leaves it blank. Nothing if there is one
+  // already. This and the next make missing folders.
+  static std::optional<OpenFile> created(const std::filesystem::path& path, std::string_view bytes);
   static OpenFile existing_or_created(const std::filesystem::path& path);
 
   OpenFile(OpenFile&& other) noexcept;
@@ -28,7 +29,6 @@ class OpenFile {
   // Its first 64 KB.
   std::string read() const;
   void write(std::string_view bytes) const;
-  void sync() const;
 
   void touch() const;
   std::chrono::system_clock::time_point modified() const;
