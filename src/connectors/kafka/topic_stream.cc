@@ -149,15 +149,21 @@ class TopicStream final : public Stream {
     if (fetcher_ && !fetcher_->can_serve(position.cursors, request)) fetcher_.reset();
     complete(position, request);
 
+    if (!backlog_since_) backlog_since_ = now();
     Offsets ends = offsets(RD_KAFKA_OFFSET_SPEC_LATEST, request);
     for (auto&& [partition, end] : std::views::enumerate(ends)) {
       if (!request.takes(std::to_string(partition))) end = position.cursors[partition].next;
     }
+    if (backlog_ends_.empty()) backlog_ends_ = ends;
     Harvest harvest{.lag_records = 0};
     if (ends != offsets_of(position.cursors)) harvest.slices = fetch(position, ends, request);
     if (fetcher_) identify(position, request);
     harvest.end = position.stored();
     measure(harvest, position, ends, is_past_end ? log_ends(request) : Offsets());
+    if (!harvest.has_more) {
+      backlog_since_.reset();
+      backlog_ends_.clear();
+    }
     if (Clock::now() - last_busy_ > kFetcherLife) fetcher_.reset();
     return harvest;
   }
@@ -197,7 +203,11 @@ class TopicStream final : public Stream {
       if (next >= ends[partition]) continue;
       harvest.has_more = true;
       *harvest.lag_records += ends[partition] - next;
-      oldest = std::min(oldest, fetcher_->last_time(partition).value_or(Timestamp::min()));
+      const Timestamp time = fetcher_->last_time(partition).value_or(Timestamp::min());
+      // What was there from the start must not pass for new because its producer's clock is ahead of ours.
+      const bool is_misdated =
+          partition < backlog_ends_.size() && next < backlog_ends_[partition] && time > backlog_since_;
+      oldest = std::min(oldest, is_misdated ? Timestamp::min() : time);
     }
     // A partition that has given nothing yet may hold messages of any age.
     if (oldest != Timestamp::min() && oldest != Timestamp::max()) harvest.oldest_pending = oldest;
@@ -261,6 +271,9 @@ class TopicStream final : public Stream {
   std::optional<TopicFacts> facts_;
   std::optional<Fetcher> fetcher_;
   Clock::time_point last_busy_;
+  // When the first read since the last complete one began, and where the partitions ended then.
+  std::optional<Timestamp> backlog_since_ = now();
+  Offsets backlog_ends_;
 };
 
 }  // namespace

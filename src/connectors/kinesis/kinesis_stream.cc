@@ -15,6 +15,8 @@
 namespace freshet::connectors::kinesis {
 namespace {
 
+// A smaller lead of the service's clock over ours goes unnoticed.
+constexpr std::chrono::seconds kClockPrecision{3};
 constexpr size_t kMostCallsAtOnce = 16;
 // The call that describes a stream has one small quota for the whole account.
 constexpr std::chrono::seconds kLayoutLife(60);
@@ -77,7 +79,9 @@ class KinesisStream final : public Stream {
 
   Harvest read(const StreamPosition& from, const ReadRequest& request) override {
     Reading reading{.request = request, .position = Position::decode(from)};
+    if (!backlog_since_) backlog_since_ = now();
     begin(reading);
+    if (!backlog_end_) backlog_end_ = api_.time() + kClockPrecision;
     const Pace::time_point began = Pace::now();
     while (!request.stop.stop_requested()) {
       const std::vector<std::string> pending = pending_shards(reading);
@@ -107,6 +111,10 @@ class KinesisStream final : public Stream {
       harvest.lag_records.reset();
       harvest.oldest_pending = std::min(harvest.oldest_pending.value_or(before.read_to), before.read_to);
     }
+    // What was there from the start must not pass for new because the service's clock is ahead of ours.
+    if (harvest.oldest_pending > backlog_since_ && harvest.oldest_pending <= backlog_end_)
+      harvest.oldest_pending.reset();
+    if (!harvest.has_more) backlog_since_ = backlog_end_ = std::nullopt;
     return harvest;
   }
 
@@ -297,6 +305,9 @@ class KinesisStream final : public Stream {
   std::string job_;
   Layout layout_;
   Timestamp looked_at_;
+  // When the first read since the last complete one began, by our clock and at the latest by the service's.
+  std::optional<Timestamp> backlog_since_ = now();
+  std::optional<Timestamp> backlog_end_;
   std::tuple<Timestamp, Timestamp, bool> origin_;  // Of the position that the readers' iterators belong to.
   std::map<std::string, ShardReader> readers_;
 };
