@@ -105,11 +105,14 @@ Problem add_date_or_time(Tape& tape, std::string_view key, Kind kind, std::strin
     tape.add(Kind::null, key);
     return {};
   }
-  if (kind != Kind::date && *day >= INT64_MAX / kDayMicros) return add_extreme(false);
+  if (kind != Kind::date) {
+    const Int128 micros = (Int128{*day} * kDayMicros) + value;
+    if (*day >= INT64_MAX / kDayMicros || micros != static_cast<int64_t>(micros)) return add_extreme(*day < 0);
+    value = static_cast<int64_t>(micros);
+  }
   const bool ends_day = kind == Kind::time && value >= kDayMicros;
   if (ends_day || reader.lost_digits()) ++substituted;
-  if (kind != Kind::date) value = ends_day ? kDayMicros - 1 : value + (*day * kDayMicros);
-  tape.add_integer(kind, key, value);
+  tape.add_integer(kind, key, ends_day ? kDayMicros - 1 : value);
   return {};
 }
 

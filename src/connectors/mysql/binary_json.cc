@@ -3,6 +3,7 @@
 #include <arrow/util/base64.h>
 
 #include <bit>
+#include <cmath>
 
 #include "connectors/mysql/column_types.h"
 #include "connectors/mysql/packed_values.h"
@@ -30,8 +31,16 @@ enum class JsonTag : uint8_t {
 
 // The server allows 100.
 constexpr int kDeepestJson = 200;
+// No byte of a document takes more as text, unless offsets lead to it more than once.
+constexpr size_t kMostTextPerByte = 16;
 
-void append_tagged(std::string& out, JsonTag tag, Wire value, int depth);
+// What is left for a value.
+struct Room {
+  int levels = kDeepestJson;
+  size_t text_end = 0;  // The size that the output may reach.
+};
+
+void append_tagged(std::string& out, JsonTag tag, Wire value, Room room);
 
 // Its length has seven bits in each byte.
 std::string_view take_sized(Wire& value) {
@@ -62,6 +71,7 @@ void append_quoted(std::string& out, std::string_view text) {
 // The shortest digits, with an exponent only for a number that is far from 1, and never like an integer.
 void append_real(std::string& out, double number) {
   constexpr int kMostZeros = 15;
+  if (!std::isfinite(number)) raise_malformed();
   std::array<char, 32> buffer;
   const std::string_view scientific(
       buffer.data(), std::to_chars(buffer.begin(), buffer.end(), number, std::chars_format::scientific).ptr);
@@ -111,8 +121,8 @@ void append_opaque(std::string& out, Wire value) {
 }
 
 // A count and a size, an entry for each key, and one for each value. An entry holds an offset, or a value that fits.
-void append_container(std::string& out, JsonTag tag, std::string_view bytes, int depth) {
-  if (depth > kDeepestJson) raise_malformed();
+void append_container(std::string& out, JsonTag tag, std::string_view bytes, Room room) {
+  if (--room.levels < 0) raise_malformed();
   const bool is_object = tag == JsonTag::small_object || tag == JsonTag::large_object;
   const size_t width = tag == JsonTag::large_object || tag == JsonTag::large_array ? 4 : 2;
   const auto from = [&](size_t offset) {
@@ -125,6 +135,7 @@ void append_container(std::string& out, JsonTag tag, std::string_view bytes, int
   Wire entries = from((2 * width) + (is_object ? count * (width + 2) : 0));
   out += is_object ? '{' : '[';
   for (size_t i = 0; i < count; ++i) {
+    if (out.size() > room.text_end) raise_malformed();
     if (i > 0) out += ", ";
     if (is_object) {
       Wire key = from(keys.number(width));
@@ -133,18 +144,18 @@ void append_container(std::string& out, JsonTag tag, std::string_view bytes, int
     }
     const auto inner = static_cast<JsonTag>(entries.byte());
     const bool fits = inner >= JsonTag::literal && inner <= (width == 4 ? JsonTag::uint32 : JsonTag::uint16);
-    append_tagged(out, inner, fits ? Wire(entries.take(width)) : from(entries.number(width)), depth + 1);
+    append_tagged(out, inner, fits ? Wire(entries.take(width)) : from(entries.number(width)), room);
   }
   out += is_object ? '}' : ']';
 }
 
-void append_tagged(std::string& out, JsonTag tag, Wire value, int depth) {
+void append_tagged(std::string& out, JsonTag tag, Wire value, Room room) {
   switch (tag) {
     case JsonTag::small_object:
     case JsonTag::large_object:
     case JsonTag::small_array:
     case JsonTag::large_array:
-      return append_container(out, tag, value.rest(), depth);
+      return append_container(out, tag, value.rest(), room);
     case JsonTag::literal: {
       const uint8_t which = value.byte();
       out += which == 0 ? "null" : which == 1 ? "true" : "false";
@@ -180,7 +191,8 @@ void append_binary_json(std::string& out, std::string_view document) {
     out += "null";
     return;
   }
-  append_tagged(out, static_cast<JsonTag>(document[0]), Wire(document.substr(1)), 0);
+  append_tagged(out, static_cast<JsonTag>(document[0]), Wire(document.substr(1)),
+                {.text_end = out.size() + (kMostTextPerByte * document.size())});
 }
 
 }  // namespace freshet::connectors::mysql

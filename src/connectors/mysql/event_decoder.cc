@@ -159,7 +159,8 @@ void EventDecoder::begin_transaction(const Event& event) {
 
 void EventDecoder::learn_map(Wire event) {
   KnownMap& known = maps_[take_table_number(event)];
-  if (known.bytes != event.rest()) known = {std::string(event.rest()), parse_table_map(event, wants_, charsets_)};
+  if (!known.map.table || known.bytes != event.rest())
+    known = {std::string(event.rest()), parse_table_map(event, wants_, charsets_)};
 }
 
 std::optional<Change> EventDecoder::next_change() {

@@ -90,12 +90,14 @@ void Inflater::fill_to(size_t size) {
     input_.remove_prefix(more.size());
     return;
   }
-  const size_t filled = event_.size();
-  event_.resize(size);
-  ZSTD_outBuffer output{event_.data(), size, filled};
+  // Memory is taken as bytes come, and not as they are announced.
+  constexpr size_t kLeastGrowth = 64 << 10;
+  ZSTD_outBuffer output{.pos = event_.size()};
   ZSTD_inBuffer input{input_.data(), input_.size(), 0};
   for (size_t progress = SIZE_MAX; output.pos < size && progress != output.pos + input.pos;) {
     progress = output.pos + input.pos;
+    event_.resize(std::min(size, (2 * output.pos) + kLeastGrowth));
+    output = {event_.data(), event_.size(), output.pos};
     if (ZSTD_isError(ZSTD_decompressStream(context_.get(), &output, &input)) != 0) raise_malformed();
   }
   input_.remove_prefix(input.pos);

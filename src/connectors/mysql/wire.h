@@ -45,7 +45,7 @@ class Wire {
   }
   uint64_t number(size_t bytes) { return little_endian(take(bytes)); }
   uint8_t byte() { return take(1)[0]; }
-  std::string_view bitmap(size_t bits) { return take((bits + 7) / 8); }
+  std::string_view bitmap(size_t bits) { return take((bits / 8) + (bits % 8 == 0 ? 0 : 1)); }
 
   // The protocol's number of varying length.
   uint64_t packed() {

@@ -13,11 +13,22 @@ namespace {
 constexpr Timestamp kPostgresEpoch = std::chrono::sys_days(std::chrono::year(2000) / 1 / 1);
 constexpr std::chrono::seconds kLongestWaitForCommit{20};
 
+[[noreturn]] void raise_malformed() {
+  fail(ErrorKind::internal, "PostgreSQL sent a change that Freshet cannot make sense of.");
+}
+
+Timestamp take_time(Wire& message) {
+  int64_t micros = 0;
+  if (__builtin_add_overflow(to_micros(kPostgresEpoch), message.number<int64_t>(), &micros)) raise_malformed();
+  return from_micros(micros);
+}
+
 void read_tuple(Wire& message, auto& tuple, size_t columns) {
   tuple.resize(message.number<uint16_t>());
   if (tuple.size() != columns) fail(ErrorKind::internal, "PostgreSQL sent a row that does not fit its table.");
   for (auto& value : tuple) {
     value.marker = message.byte();
+    if (value.marker != 'n' && value.marker != 't' && value.marker != 'u') raise_malformed();
     value.text = value.marker == 't' ? message.take(message.number<uint32_t>()) : "";
   }
 }
@@ -51,7 +62,7 @@ void Decoder::decode(Wire message) {
   switch (const char type = message.byte()) {
     case 'B':
       next_.position = {.low = message.number<uint64_t>()};
-      next_.time = kPostgresEpoch + std::chrono::microseconds(message.number<int64_t>());
+      next_.time = take_time(message);
       transaction_ = message.number<uint32_t>();
       is_in_transaction_ = true;
       is_commit_visible_ = false;
@@ -108,6 +119,12 @@ void Decoder::learn_relation(Wire& message) {
   relation.table = std::make_shared<SourceTable>(std::move(table));
 }
 
+const Decoder::Relation& Decoder::take_relation(Wire& message) const {
+  const auto found = relations_.find(message.number<uint32_t>());
+  if (found == relations_.end()) raise_malformed();
+  return found->second;
+}
+
 std::optional<Change> Decoder::next_change() {
   const Change change = next_;
   ++next_.position.change;
@@ -117,11 +134,12 @@ std::optional<Change> Decoder::next_change() {
 }
 
 void Decoder::change_row(char type, Wire& message) {
-  const Relation& relation = relations_.at(message.number<uint32_t>());
+  const Relation& relation = take_relation(message);
   std::optional<Change> change = next_change();
   if (!change || !relation.table) return;
   // `K` is an old key, `O` a whole old row, and `N` the new row.
   const char kind = message.byte();
+  if (!std::string_view(type == 'I' ? "N" : type == 'D' ? "KO" : "KON").contains(kind)) raise_malformed();
   const size_t columns = relation.table->columns.size();
   if (kind != 'N') read_tuple(message, old_, columns);
   if (type == 'D') return add_row(relation, {change->position, change->time, Operation::remove, kind == 'O'}, old_);
@@ -208,7 +226,7 @@ void Decoder::truncate(Wire& message) {
   message.byte();
   const std::optional<Change> change = next_change();
   for (uint32_t i = 0; change && i < count; ++i) {
-    const Relation& relation = relations_.at(message.number<uint32_t>());
+    const Relation& relation = take_relation(message);
     if (relation.table) collector_.add_event(relation.table, {change->position, change->time, Operation::truncate});
   }
 }

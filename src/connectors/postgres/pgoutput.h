@@ -74,6 +74,7 @@ class Decoder {
   using Tuple = std::vector<Value>;
 
   void learn_relation(Wire& message);
+  const Relation& take_relation(Wire& message) const;
   void change_row(char type, Wire& message);
   void truncate(Wire& message);
   // Nothing if the change has been read before.

@@ -25,7 +25,7 @@ void append_element(std::string& out, std::string_view type, std::string_view te
       std::array{"smallint[", "integer[", "bigint[", "real[", "double precision[", "numeric[", "numeric("}, is_of);
   if (type == "boolean[]") {
     out += text == "t" ? "true" : "false";
-  } else if (type == "json[]" || type == "jsonb[]" || (is_number && is_digit(text.back()))) {
+  } else if (type == "json[]" || type == "jsonb[]" || (is_number && !text.empty() && is_digit(text.back()))) {
     out += text;
   } else {
     append_json_string(out, text);

@@ -1,4 +1,7 @@
+#include <sys/resource.h>
+
 #include "connectors/mysql/binary_json.h"
+#include "connectors/mysql/event_decoder.h"
 #include "connectors/mysql/settings.h"
 #include "connectors/mysql/statements.h"
 #include "support/testing.h"
@@ -87,6 +90,48 @@ TEST(MysqlJson, ADamagedDocumentIsAnError) {
     EXPECT_THAT([&] { text_of(document.substr(0, size)); }, fails_with(ErrorKind::internal, "binlog"));
   // An array that holds itself.
   EXPECT_THAT([&] { text_of("\2\1\0\7\0\2\0\0"sv); }, fails_with(ErrorKind::internal, "binlog"));
+  EXPECT_THAT([&] { text_of("\x0b\0\0\0\0\0\0\xf8\x7f"sv); }, fails_with(ErrorKind::internal, "binlog"));  // NaN
+  // At each level, both elements of an array are the same bytes.
+  std::string doubling = "\2";
+  for (int level = 0; level < 20; ++level) doubling += "\2\0\0\0\2\x0a\0\2\x0a\0"sv;
+  EXPECT_THAT([&] { text_of(doubling + std::string(4, '\0')); }, fails_with(ErrorKind::internal, "binlog"));
+}
+
+TEST(MysqlBinlog, ADamagedEventIsAnError) {
+  KeptClient unused_server({});
+  Charsets charsets(unused_server);
+  EventDecoder decoder({}, [](const std::string&) { return true; }, charsets, false);
+  // The table's number and flags come first.
+  const auto decoding = [&](EventType type, const std::string& rest) {
+    return [&decoder, type, body = std::string(8, '\0') + rest] { decoder.decode({.type = type, .body = body}, {}); };
+  };
+  using namespace std::string_literals;
+  decoding(EventType::gtid, "")();
+  EXPECT_THAT(decoding(EventType::table_map, ""), fails_with(ErrorKind::internal, "binlog"));
+  decoding(EventType::table_map, "\1s\0\1t\0\1\1\0\0"s)();
+  // So many columns that their bitmap's size would wrap around.
+  EXPECT_THAT(decoding(EventType::old_write_rows, "\xfe" + std::string(8, '\xff')),
+              fails_with(ErrorKind::internal, "binlog"));
+}
+
+TEST(MysqlBinlog, ACompressedEventTakesMemoryOnlyForWhatItHolds) {
+  using namespace std::string_literals;
+  // A Zstandard frame: a raw block with an event's header, and two blocks of 100,000 repeated bytes.
+  const auto announcing = [](const std::string& size) {
+    return "\0\x28\xb5\x2f\xfd\0\x38\x98\0\0"s + std::string(9, '\0') + size + std::string(6, '\0') +
+           "\x02\x35\x0cx\x03\x35\x0cx";
+  };
+  const std::string honest = announcing("\x53\x0d\x03\0"s);
+  EXPECT_EQ(Inflater(honest).next().substr(19), std::string(200'000, 'x'));
+
+  const auto peak_kilobytes = [] {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+  };
+  const int64_t before = peak_kilobytes();
+  EXPECT_THAT([&] { Inflater(announcing("\0\0\0\x40"s)).next(); }, fails_with(ErrorKind::internal, "binlog"));
+  EXPECT_LT(peak_kilobytes() - before, 100'000);
 }
 
 }  // namespace
