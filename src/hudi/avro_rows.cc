@@ -5,6 +5,7 @@
 #include <arrow/record_batch.h>
 #include <arrow/util/decimal.h>
 
+#include "formats/avro/walk.h"
 #include "hudi/schema.h"
 
 namespace freshet::hudi {
@@ -26,7 +27,8 @@ void read_items(avro::Decoder& in, const auto& read_item) {
   }
 }
 
-void skip_value(const avro::Node& type, avro::Decoder& in) {
+void skip_value(const avro::Node& type, avro::Decoder& in, avro::Walk& walk, int depth) {
+  walk.step(depth);
   switch (type.type) {
     case Avro::null:
       return;
@@ -45,15 +47,15 @@ void skip_value(const avro::Node& type, avro::Decoder& in) {
     case Avro::fixed:
       return void(in.read_fixed(type.size));
     case Avro::choice:
-      return skip_value(*type.branches[in.read_index(type.branches.size())], in);
+      return skip_value(*type.branches[in.read_index(type.branches.size())], in, walk, depth + 1);
     case Avro::record:
-      for (const avro::Member& member : type.members) skip_value(*member.type, in);
+      for (const avro::Member& member : type.members) skip_value(*member.type, in, walk, depth + 1);
       return;
     case Avro::array:
     case Avro::map:
       read_items(in, [&] {
         if (type.type == Avro::map) in.read_bytes();
-        skip_value(*type.item, in);
+        skip_value(*type.item, in, walk, depth + 1);
       });
   }
 }
@@ -153,7 +155,10 @@ struct RowDecoder::Step {
   }
 
   void read(avro::Decoder& in) const {
-    if (!builder) return skip_value(*whole, in);
+    if (!builder) {
+      avro::Walk walk(in);
+      return skip_value(*whole, in, walk, 0);
+    }
     const avro::Node* chosen = whole == type ? type : whole->branches[in.read_index(whole->branches.size())];
     check(chosen->type == Avro::null ? builder->AppendNull() : append(in));
   }
@@ -189,10 +194,10 @@ struct RowDecoder::Step {
       case Type::int64:
         return as<arrow::Int64Builder>().Append(in.read_long());
       case Type::time:
-        return as<arrow::Time64Builder>().Append(in.read_long() * micros_per_tick(*type));
+        return as<arrow::Time64Builder>().Append(read_micros(in, micros_per_tick(*type)));
       case Type::timestamp:
       case Type::timestamptz:
-        return as<arrow::TimestampBuilder>().Append(in.read_long() * micros_per_tick(*type));
+        return as<arrow::TimestampBuilder>().Append(read_micros(in, micros_per_tick(*type)));
       case Type::float32:
         return as<arrow::FloatBuilder>().Append(static_cast<float>(read_real(in)));
       case Type::float64:
@@ -249,7 +254,16 @@ void RowDecoder::add(std::string_view datum) {
 
 Batch RowDecoder::flush() {
   const std::shared_ptr<arrow::Array> rows = unwrap(builder_->Finish());
+  // A log has no checksums, and what comes after takes text, decimals and times to be valid.
+  if (!rows->ValidateFull().ok()) avro::refuse_damaged("a value is not among those that its type allows");
   return arrow::RecordBatch::Make(schema_, rows->length(), rows->data()->child_data);
+}
+
+int64_t read_micros(avro::Decoder& in, int64_t micros_per_tick) {
+  int64_t micros = 0;
+  if (__builtin_mul_overflow(in.read_long(), micros_per_tick, &micros))
+    refuse("a time is too far from 1970 to be counted in microseconds.");
+  return micros;
 }
 
 void encode_value(const avro::Node& type, const arrow::Array& column, int64_t row, avro::Encoder& out) {

@@ -20,7 +20,7 @@ class RowDecoder {
   ~RowDecoder();
 
   void add(std::string_view datum);
-  // The rows since the last call.
+  // The rows since the last call. Refuses values that their types do not allow.
   Batch flush();
 
  private:
@@ -30,6 +30,9 @@ class RowDecoder {
   std::unique_ptr<arrow::ArrayBuilder> builder_;
   std::unique_ptr<Step> root_;
 };
+
+// A long of ticks. Refuses one that is too large.
+int64_t read_micros(avro::Decoder& in, int64_t micros_per_tick);
 
 // `column` has the type of the field that stands for `type`. Refuses a value that the type cannot hold.
 void encode_value(const avro::Node& type, const arrow::Array& column, int64_t row, avro::Encoder& out);

@@ -4,6 +4,7 @@
 #include <arrow/util/decimal.h>
 
 #include "base/text.h"
+#include "hudi/avro_rows.h"
 #include "hudi/big_endian.h"
 #include "hudi/columns.h"
 
@@ -85,7 +86,7 @@ void append_wrapped(OrderingValue& out, int64_t wrapper, avro::Decoder& in, cons
     case kBoolean:
       return append_integer(out, in.read_boolean() ? 1 : 0);
     case kLong:
-      return append_integer(out, in.read_long() * micros_per_tick_of(schema, name));
+      return append_integer(out, read_micros(in, micros_per_tick_of(schema, name)));
     case kInt:
     case kDate:
     case kTime:

@@ -19,6 +19,8 @@ namespace {
 using SchemaJson = nlohmann::ordered_json;
 
 constexpr int kDeepestSchema = 48;
+// A named type that is used twice at each level doubles the fields with each.
+constexpr int kMostFields = 100'000;
 constexpr std::array kWideningTypes = {Type::int32, Type::int64, Type::float32, Type::float64, Type::string};
 
 Type type_of(const avro::Node& type, const std::string& name) {
@@ -40,6 +42,7 @@ Type type_of(const avro::Node& type, const std::string& name) {
 
 Field field_of(std::string name, const avro::Node& written, int& last_id, int depth) {
   if (depth > kDeepestSchema) refuse("the column {} is nested too deeply, or contains itself.", name);
+  if (last_id > kMostFields) refuse("its schema has more than {} fields.", format_count(kMostFields));
   const avro::Node& type = without_null(written);
   Field field{.id = FieldId{++last_id},
               .type = type_of(type, name),
@@ -245,7 +248,10 @@ Schema with_partition_columns(const Table& table, const Schema& schema, const st
 
 Schema::Schema(std::string_view avro_json) {
   SchemaJson record = SchemaJson::parse(avro_json, nullptr, false);
-  if (!record.contains("fields")) refuse("its schema is not that of an Avro record.");
+  const auto is_named = [](const SchemaJson& member) { return member.contains("name") && member["name"].is_string(); };
+  if (!record.contains("fields") || record["type"] != "record" || !record["fields"].is_array() ||
+      !std::ranges::all_of(record["fields"], is_named))
+    refuse("its schema is not that of an Avro record.");
   SchemaJson own = SchemaJson::array();
   SchemaJson all = SchemaJson::array();
   for (const std::string_view name : kMetaColumns)

@@ -1,14 +1,12 @@
 #include "formats/avro/json_codec.h"
 
 #include "formats/avro/container.h"
+#include "formats/avro/walk.h"
 
 namespace freshet::avro {
 namespace {
 
 using Json = nlohmann::json;
-
-// Only a record that contains itself goes deeper.
-constexpr int kDeepestDocument = 64;
 
 std::string short_name(const Node& type) { return type.name.substr(type.name.rfind('.') + 1); }
 
@@ -18,8 +16,8 @@ bool tags_its_branches(const Node& choice) {
 
 Json binary_of(std::string_view bytes) { return Json::binary({bytes.begin(), bytes.end()}); }
 
-Json decode_at_depth(const Node& type, Decoder& in, int depth) {
-  if (depth > kDeepestDocument) refuse_damaged("its values are nested too deeply");
+Json decode_at_depth(const Node& type, Decoder& in, Walk& walk, int depth) {
+  walk.step(depth);
   Json value;
   switch (type.type) {
     case Type::null:
@@ -43,7 +41,7 @@ Json decode_at_depth(const Node& type, Decoder& in, int depth) {
       return type.symbols[in.read_index(type.symbols.size())];
     case Type::record:
       value = Json::object();
-      for (const Member& member : type.members) value[member.name] = decode_at_depth(*member.type, in, depth + 1);
+      for (const Member& member : type.members) value[member.name] = decode_at_depth(*member.type, in, walk, depth + 1);
       return value;
     case Type::array:
     case Type::map:
@@ -52,7 +50,7 @@ Json decode_at_depth(const Node& type, Decoder& in, int depth) {
         if (count > in.remaining()) refuse_damaged("a list has more items than bytes");
         for (; count > 0; --count) {
           Json& item = type.type == Type::map ? value[in.read_bytes()] : value.emplace_back();
-          item = decode_at_depth(*type.item, in, depth + 1);
+          item = decode_at_depth(*type.item, in, walk, depth + 1);
         }
       }
       return value;
@@ -60,7 +58,7 @@ Json decode_at_depth(const Node& type, Decoder& in, int depth) {
       break;
   }
   const Node& branch = *type.branches[in.read_index(type.branches.size())];
-  value = decode_at_depth(branch, in, depth + 1);
+  value = decode_at_depth(branch, in, walk, depth + 1);
   if (branch.name.empty() || !tags_its_branches(type)) return value;
   return Json::object({{short_name(branch), std::move(value)}});
 }
@@ -108,7 +106,10 @@ T or_zero(const Json& value) {
 
 }  // namespace
 
-Json decode_json(const Node& type, Decoder& in) { return decode_at_depth(type, in, 0); }
+Json decode_json(const Node& type, Decoder& in) {
+  Walk walk(in);
+  return decode_at_depth(type, in, walk, 0);
+}
 
 void encode_json(const Node& type, const Json& value, Encoder& out) {
   static const Json kAbsent;
