@@ -54,6 +54,7 @@ class StreamTurn {
     if (kept_.opened) report_.source = kept_.opened->stream->location();
     const bool is_in_place = kept_.opened && !record.seek && record.stream_position == kept_.committed;
     if (!is_in_place && !take_position(record)) return;
+    began_ = std::max(turn_.clock, now());
     while (load_harvest() && !has_caught_up()) {
       if (turn_.options.is_serving || turn_.must_yield()) {
         report_.has_more = true;
@@ -144,7 +145,10 @@ class StreamTurn {
 
     has_more_ = harvest.has_more;
     for (const SliceExtent& slice : extent) backlog_left_ -= static_cast<int64_t>(slice.messages);
-    if (std::exchange(is_first_harvest_, false)) backlog_left_ = harvest.lag_records.value_or(0);
+    if (std::exchange(is_first_harvest_, false)) {
+      backlog_left_ = harvest.lag_records.value_or(0);
+      began_ = std::max(began_, now());
+    }
     report_.ended = harvest.ended;
     turn_.lag_records = harvest.lag_records;
     turn_.oldest_pending = harvest.has_more ? harvest.oldest_pending : std::nullopt;
@@ -162,7 +166,7 @@ class StreamTurn {
 
   // Producers may never pause, so outside `serve` what came after the turn began is not waited for.
   bool has_caught_up() const {
-    return !has_more_ || (!turn_.options.is_serving && backlog_left_ <= 0 && turn_.oldest_pending > turn_.clock);
+    return !has_more_ || (!turn_.options.is_serving && backlog_left_ <= 0 && turn_.oldest_pending > began_);
   }
 
   // `seeking` holds the request that the run carries out, if any.
@@ -246,6 +250,8 @@ class StreamTurn {
   JobReport& report_;
   KeptStream& kept_;
   bool is_first_harvest_ = true;
+  // Not before the stream was opened and first read, since it vouches only for times later than that.
+  Timestamp began_;
   bool has_more_ = false;
   int64_t backlog_left_ = 0;  // Of the messages that the stream held at the first harvest, if it can tell.
 };

@@ -95,10 +95,11 @@ class S3Files(LocalFiles):
 
 class Stream(Source):
     origin: str
+    small_run_bytes = 1500  # About a dozen records.
 
     def jobs(self, target: Target) -> str:
         return f"""CREATE JOB j CONTENT_TYPE = JSON {EVERY_SECOND} {target.options}
-            MAX_BYTES_PER_RUN = {self.chance.choice([1500, 1_000_000])}
+            MAX_BYTES_PER_RUN = {self.chance.choice([self.small_run_bytes, 1_000_000])}
             AS COPY FROM {self.origin} INTO {target.name};"""
 
 
@@ -125,6 +126,7 @@ class Kafka(Stream):
 class Kinesis(Stream):
     links = ("Kinesis",)
     origin = "KINESIS src STREAM = 'orders'"
+    small_run_bytes = 6000
 
     def __init__(self, scene: Scene, keeps_state: bool) -> None:
         super().__init__(scene, keeps_state)
