@@ -12,6 +12,10 @@ if(CMAKE_UNITY_BUILD)
   add_compile_options(-Wno-subobject-linkage)  # It takes included source files for headers.
 endif()
 
+if(SANITIZE)
+  include(tests/sanitizers/sanitizers.cmake)
+endif()
+
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 

@@ -33,6 +33,7 @@ include env/web.mk
 include cmake/tidy.mk
 include tests/campaign/campaign.mk
 include tests/fuzz/fuzz.mk
+include tests/sanitizers/sanitizers.mk
 
 PYTHON := $(TEST_ENV)/bin/python
 WITH_BUILD_TOOLS := PATH="$(BUILD_ENV)/bin:$$PATH"

@@ -1,0 +1,13 @@
+# -DSANITIZE=address builds every program with ASan and UBSan, and -DSANITIZE=thread with TSan.
+if(SANITIZE STREQUAL address)
+  set(sanitizer_flags -fsanitize=address,undefined,float-cast-overflow -static-libasan -static-libubsan)
+else()
+  set(sanitizer_flags -fsanitize=thread -static-libtsan -Wno-tsan)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG -D_GLIBCXX_ASSERTIONS -fno-omit-frame-pointer")
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitizer_flags}>")
+string(JOIN " " CMAKE_EXE_LINKER_FLAGS ${CMAKE_EXE_LINKER_FLAGS} ${sanitizer_flags})
+
+add_library(sanitizer_options STATIC ${CMAKE_CURRENT_LIST_DIR}/options.c)
+target_compile_definitions(sanitizer_options PRIVATE BUILD_FOLDER="${PROJECT_BINARY_DIR}")
+link_libraries("$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:$<LINK_LIBRARY:WHOLE_ARCHIVE,sanitizer_options>>")
