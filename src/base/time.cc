@@ -17,42 +17,43 @@ using namespace std::chrono;
   return true;
 }
 
-[[gnu::always_inline]] inline std::optional<int> take_number(std::string_view& text, size_t fewest_digits,
-                                                             size_t most_digits) {
+// Negative if there are too few digits. GCC would pass an optional through memory, at several times the cost.
+[[gnu::always_inline]] inline int take_number(std::string_view& text, size_t fewest_digits, size_t most_digits) {
   int value = 0;
   size_t digits = 0;
 #pragma GCC unroll 4
   for (; digits < most_digits && digits < text.size() && is_digit(text[digits]); ++digits) {
     value = value * 10 + (text[digits] - '0');
   }
-  if (digits < fewest_digits) return std::nullopt;
+  if (digits < fewest_digits) return -1;
   text.remove_prefix(digits);
   return value;
 }
 
 std::optional<sys_days> take_date(std::string_view& text) {
-  const auto y = take_number(text, 4, 4);
-  if (!y || !take_one_of(text, "-/.")) return std::nullopt;
-  const auto m = take_number(text, 1, 2);
-  if (!m || !take_one_of(text, "-/.")) return std::nullopt;
-  const auto d = take_number(text, 1, 2);
-  if (!d) return std::nullopt;
-  const year_month_day date{year(*y), month(*m), day(*d)};
+  const int y = take_number(text, 4, 4);
+  if (y < 0 || !take_one_of(text, "-/.")) return std::nullopt;
+  const int m = take_number(text, 1, 2);
+  if (m < 0 || !take_one_of(text, "-/.")) return std::nullopt;
+  const int d = take_number(text, 1, 2);
+  if (d < 0) return std::nullopt;
+  const year_month_day date{year(y), month(m), day(d)};
   return date.ok() ? std::optional(sys_days(date)) : std::nullopt;
 }
 
 std::optional<microseconds> take_time_of_day(std::string_view& text) {
-  const auto h = take_number(text, 1, 2);
-  if (!h || *h > 23 || !take_one_of(text, ":")) return std::nullopt;
-  const auto m = take_number(text, 2, 2);
-  if (!m || *m > 59) return std::nullopt;
-  microseconds time = hours(*h) + minutes(*m);
+  const int h = take_number(text, 1, 2);
+  if (h < 0 || h > 23 || !take_one_of(text, ":")) return std::nullopt;
+  const int m = take_number(text, 2, 2);
+  if (m < 0 || m > 59) return std::nullopt;
+  microseconds time = hours(h) + minutes(m);
   if (!take_one_of(text, ":")) return time;
-  const auto s = take_number(text, 2, 2);
-  if (!s || *s > 59) return std::nullopt;
-  time += seconds(*s);
+  const int s = take_number(text, 2, 2);
+  if (s < 0 || s > 59) return std::nullopt;
+  time += seconds(s);
   if (!take_one_of(text, ".,")) return time;
-  for (int unit = 100'000; const auto digit = take_number(text, 1, 1); unit /= 10) time += microseconds(*digit * unit);
+  for (int unit = 100'000; !text.empty() && is_digit(text.front()); unit /= 10)
+    time += microseconds(take_number(text, 1, 1) * unit);
   return time;
 }
 
@@ -60,11 +61,11 @@ std::optional<minutes> parse_zone(std::string_view text) {
   if (text.empty() || equals_ignoring_case(text, "Z") || equals_ignoring_case(text, "UTC")) return minutes(0);
   const int sign = text.front() == '-' ? -1 : 1;
   if (!take_one_of(text, "+-")) return std::nullopt;
-  const auto h = take_number(text, 2, 2);
+  const int h = take_number(text, 2, 2);
   take_one_of(text, ":");
-  const int m = take_number(text, 2, 2).value_or(0);
-  if (!h || *h > 18 || m > 59 || !text.empty()) return std::nullopt;
-  return sign * (hours(*h) + minutes(m));
+  const int m = std::max(take_number(text, 2, 2), 0);
+  if (h < 0 || h > 18 || m > 59 || !text.empty()) return std::nullopt;
+  return sign * (hours(h) + minutes(m));
 }
 
 }  // namespace
@@ -77,13 +78,14 @@ std::string format_timestamp(Timestamp time) {
   return std::format("{:%F %T}", time);
 }
 
-std::optional<Timestamp> parse_timestamp(std::string_view text) {
-  text = trim(text);
+[[gnu::flatten]] std::optional<Timestamp> parse_timestamp(std::string_view text) {
+  if (text.empty() || !is_digit(text.front()) || !is_digit(text.back())) text = trim(text);
   const auto date = take_date(text);
   if (!date) return std::nullopt;
   if (text.empty()) return *date;
   if (!take_one_of(text, "Tt ")) return std::nullopt;
   const auto time = take_time_of_day(text);
+  if (time && text.empty()) return *date + *time;
   const auto zone = time ? parse_zone(trim(text)) : std::nullopt;
   if (!zone) return std::nullopt;
   return *date + *time - *zone;

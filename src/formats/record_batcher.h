@@ -38,6 +38,9 @@ class RecordBatcher {
     if (records_.tape.size() + records_.rows.size() >= kBatchTokens) flush();
   }
 
+  // Passes over rows that went another way. None may be waiting.
+  void skip(int64_t rows) { records_.first_row = heading_.first_row += rows; }
+
   // Call it last, and before anything that tokens point into goes away.
   void flush();
 

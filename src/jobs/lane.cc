@@ -1,14 +1,16 @@
 #include "jobs/lane.h"
 
+#include <arrow/array.h>
 #include <arrow/record_batch.h>
 
 #include <algorithm>
 #include <exception>
 
-#include <arrow/array.h>
 #include "base/core_share.h"
 #include "base/failpoint.h"
+#include "formats/columnar_chunk.h"
 #include "formats/json/json_writer.h"
+#include "formats/schema/column_match.h"
 #include "formats/text_window.h"
 #include "jobs/balance/expectations.h"
 #include "jobs/balance/totals.h"
@@ -25,11 +27,21 @@ namespace {
 constexpr int64_t kBatchRows = 4096;
 constexpr int64_t kBatchCells = 1 << 20;
 constexpr size_t kBatchBytes = 2 << 20;
+// Fewer rows than this cost less in a batch with others than as one of their own.
+constexpr int64_t kFewestRowsAsColumns = 128;
 
 // Carries a lane's own failure through a reader, where an Error would be taken for damage to the file.
 struct LaneFailure {
   std::exception_ptr cause;
 };
+
+auto escaping(const auto& work) {
+  try {
+    return work();
+  } catch (...) {
+    throw LaneFailure{std::current_exception()};
+  }
+}
 
 size_t value_bytes(const Token& record) {
   size_t bytes = record.span * sizeof(int64_t);
@@ -61,8 +73,14 @@ class Lane {
         const auto* stamped = dynamic_cast<const StampedChunk*>(work.chunk.get());
         const auto* messages = dynamic_cast<const connectors::MessageChunk*>(work.chunk.get());
         const auto* rows = dynamic_cast<const connectors::RowChunk*>(work.chunk.get());
+        if (auto* columnar = dynamic_cast<ColumnarChunk*>(work.chunk.get()); columnar && !looks_at_records()) {
+          columnar->offer_to([&](const arrow::RecordBatch& batch) {
+            return escaping([&] { return take_columns(batch, {task_, work.input, work.compression}); });
+          });
+        }
         work.chunk->decode(read_, [&] {
-          consume_or_escape({task_, work.input, work.compression, read_.column_count, stamped, messages, rows});
+          escaping(
+              [&] { consume({task_, work.input, work.compression, read_.column_count, stamped, messages, rows}); });
         });
       } catch (const LaneFailure& failure) {
         std::rethrow_exception(failure.cause);
@@ -78,24 +96,44 @@ class Lane {
   }
 
  private:
-  void consume_or_escape(const Origin& origin) {
-    try {
-      consume(origin);
-    } catch (...) {
-      throw LaneFailure{std::current_exception()};
-    }
+  bool looks_at_records() const {
+    return function_ || transformations_ || expectations_ || exclusions_ || task_.selection || task_.is_survey ||
+           task_.rules.refreshes_json_copy || !task_.rules.totals.empty();
   }
 
-  void consume(const Origin& origin) {
-    const auto input = static_cast<int64_t>(origin.input);
+  void begin_stretch(int64_t input) {
     // A layout that later records have shaped would hide what the earlier ones bring first.
     if (SourcePosition{input, read_.first_row} < evolved_at_) {
       close_output();
       use_layout(task_.layout);
       evolved_at_ = {};
     }
-
     tally_ = {};
+  }
+
+  void make_room_for_prototype(const Records& records, int64_t input) {
+    if (!records.prototype || shredder_->has_room_for(records.tape[*records.prototype])) return;
+    Shape shape;
+    shape.observe(records.tape[*records.prototype], {input});
+    evolve_layout(shape, {input});
+  }
+
+  bool take_columns(const arrow::RecordBatch& batch, const Origin& origin) {
+    if (batch.num_rows() < kFewestRowsAsColumns) return false;
+    begin_stretch(static_cast<int64_t>(origin.input));
+    make_room_for_prototype(read_, static_cast<int64_t>(origin.input));
+    const std::optional<arrow::ArrayVector> columns = match_columns(batch, layout_);
+    if (!columns) return false;
+    flush_batch();
+    count_added(origin, read_.first_row, batch.num_rows());
+    write_batch(batch.num_rows(), [&] { return *columns; });
+    queue_.report(origin.input, tally_);
+    return true;
+  }
+
+  void consume(const Origin& origin) {
+    const auto input = static_cast<int64_t>(origin.input);
+    begin_stretch(input);
     lines_counted_ = {read_.text.begin(), read_.first_line};
     if (task_.selection) pass_over_others(*task_.selection, origin);
     Records& called = function_ ? function_->apply(read_, origin) : read_;
@@ -106,11 +144,7 @@ class Lane {
     if (task_.rules.refreshes_json_copy) records = &json_copy_.refresh(*records);
     if (task_.is_survey) return survey(*records, input);
 
-    if (records->prototype && !shredder_->has_room_for(records->tape[*records->prototype])) {
-      Shape shape;
-      shape.observe(records->tape[*records->prototype], {input});
-      evolve_layout(shape, {input});
-    }
+    make_room_for_prototype(*records, input);
     for (size_t next = 0; next < records->rows.size();) next = add_rows(*records, next, origin);
     queue_.report(origin.input, tally_);
   }
@@ -158,11 +192,7 @@ class Lane {
         add_to_totals(root, task_.rules.totals, result_.scrutiny.totals);
       if (origin.messages) batch_bytes_ += origin.envelope_bytes(records.first_row + static_cast<int64_t>(end));
     }
-    const auto added = static_cast<int64_t>(end - first);
-    const int64_t first_row = records.first_row + static_cast<int64_t>(first);
-    system_.add_rows(origin, first_row, added);
-    tally_.counts.rows_late += origin.count_late(first_row, added);
-    tally_.counts.rows_written += added;
+    count_added(origin, records.first_row + static_cast<int64_t>(first), static_cast<int64_t>(end - first));
     tally_.counts.failed_casts += shredder_->failed_casts() - failed_casts;
 
     if (is_batch_full()) {
@@ -174,6 +204,12 @@ class Lane {
       return end + 1;
     }
     return end;
+  }
+
+  void count_added(const Origin& origin, int64_t first_row, int64_t count) {
+    system_.add_rows(origin, first_row, count);
+    tally_.counts.rows_late += origin.count_late(first_row, count);
+    tally_.counts.rows_written += count;
   }
 
   bool is_batch_full() const { return shredder_->rows() >= batch_rows_ || batch_bytes_ >= kBatchBytes; }
@@ -245,21 +281,25 @@ class Lane {
 
   void flush_batch() {
     if (shredder_->rows() == 0) return;
+    write_batch(shredder_->rows(), [&] { return shredder_->columns(); });
+    shredder_->clear();
+    batch_bytes_ = 0;
+  }
+
+  void write_batch(int64_t rows, const auto& own_columns) {
     has_rows_ = true;
     if (is_writing()) {
       if (!sink_) {
         sink_ = workplace_.open_sink();
         sink_->set_fields(fields_);
       }
-      arrow::ArrayVector columns = shredder_->columns();
+      arrow::ArrayVector columns = own_columns();
       columns.append_range(system_.columns());
-      const Batch batch = arrow::RecordBatch::Make(schema_, shredder_->rows(), std::move(columns));
+      const Batch batch = arrow::RecordBatch::Make(schema_, rows, std::move(columns));
       note_event_times(*batch);
       for (int copies = failpoint_copies("run.batch"); copies > 0; --copies) sink_->write(batch);
     }
-    shredder_->clear();
     system_.clear();
-    batch_bytes_ = 0;
   }
 
   void note_event_times(const arrow::RecordBatch& batch) {

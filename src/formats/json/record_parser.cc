@@ -2,9 +2,10 @@
 
 #include <simdjson.h>
 
-#include <charconv>
 #include <format>
 
+#include "formats/json/unescaped.h"
+#include "formats/json/unquoted.h"
 #include "formats/limits.h"
 #include "formats/plain_number.h"
 #include "formats/text_window.h"
@@ -20,58 +21,6 @@ static_assert(simdjson::SIMDJSON_PADDING <= kTextPadding);
 
 // A parser that has grown past this for one record is not kept.
 constexpr size_t kKeptParserBytes = 1 << 20;
-
-bool is_number(std::string_view text) {
-  const auto skip_one_of = [&](std::string_view bytes) {
-    const bool found = !text.empty() && bytes.contains(text[0]);
-    if (found) text.remove_prefix(1);
-    return found;
-  };
-  const auto skip_digits = [&] {
-    const size_t count = std::min(text.find_first_not_of("0123456789"), text.size());
-    text.remove_prefix(count);
-    return count > 0;
-  };
-  skip_one_of("-");
-  if (!skip_one_of("0") && !skip_digits()) return false;
-  if (skip_one_of(".") && !skip_digits()) return false;
-  if (skip_one_of("eE")) {
-    skip_one_of("+-");
-    if (!skip_digits()) return false;
-  }
-  return text.empty();
-}
-
-// Reads the scalars that simdjson refuses or rounds away, and those that stand alone as a record.
-[[gnu::noinline]] bool read_unquoted(std::string_view text, Token& token) {
-  const char* const begin = text.data();
-  const char* const end = begin + text.size();
-  if (text == "null") {
-    token.kind = Kind::null;
-  } else if (text == "true" || text == "false") {
-    token.kind = Kind::boolean;
-    token.integer = text == "true" ? 1 : 0;
-  } else if (!is_number(text) && text != "NaN" && text != "Infinity" && text != "-Infinity") {
-    return false;
-  } else {
-    const bool is_integer = text.find_first_not_of("-0123456789") == std::string_view::npos;
-    int64_t integer = 0;
-    double real = 0;
-    if (is_integer && std::from_chars(begin, end, integer).ec == std::errc()) {
-      token.kind = Kind::integer;
-      token.integer = integer;
-    } else if (!is_integer && std::from_chars(begin, end, real).ec == std::errc()) {
-      token.kind = Kind::real;
-      token.real = real;
-      token.set_digits(text);
-    } else {
-      token.kind = Kind::huge_number;
-      token.bytes = begin;
-      token.size = static_cast<uint32_t>(text.size());
-    }
-  }
-  return true;
-}
 
 // Visits every value, which is what makes simdjson's On-Demand front end validate them all.
 class Transcriber {
@@ -226,13 +175,16 @@ std::string describe_error(error_code error, std::string_view text) {
 }  // namespace
 
 Record parse_record(std::string_view text, bool store_json_as_string, Tape& tape) {
-  thread_local ondemand::parser parser;
   const size_t root = tape.open(Kind::record, {});
-  const error_code error = transcribe(parser, text, tape);
-  if (parser.capacity() > kKeptParserBytes) parser = ondemand::parser();
-  if (error != SUCCESS) {
-    tape.truncate(root);
-    return {.problem = describe_error(error, text), .raw = text};
+  if (!add_unescaped_members(text, tape)) {
+    thread_local ondemand::parser parser;
+    tape.truncate(root + 1);
+    const error_code error = transcribe(parser, text, tape);
+    if (parser.capacity() > kKeptParserBytes) parser = ondemand::parser();
+    if (error != SUCCESS) {
+      tape.truncate(root);
+      return {.problem = describe_error(error, text), .raw = text};
+    }
   }
   if (store_json_as_string) tape.add_text(Kind::string, "json_string", text);
   tape.close(root);

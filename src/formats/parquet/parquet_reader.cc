@@ -4,6 +4,7 @@
 #include <arrow/array/concatenate.h>
 #include <arrow/chunked_array.h>
 #include <arrow/memory_pool.h>
+#include <arrow/record_batch.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/metadata.h>
@@ -16,7 +17,9 @@
 #include "formats/arrow_file.h"
 #include "formats/arrow_schema.h"
 #include "formats/arrow_tape.h"
+#include "formats/columnar_chunk.h"
 #include "formats/limits.h"
+#include "formats/parquet/column_assembler.h"
 #include "formats/parquet/column_hints.h"
 #include "formats/parquet/footer_check.h"
 #include "formats/record_batcher.h"
@@ -121,8 +124,16 @@ class GroupCursor {
       const std::vector leaves(std::from_range, std::views::iota(0, file.footer->num_columns()));
       expect_columns(*file.object, *file.footer->RowGroup(group), leaves);
       reader_ = file.open(properties, file.footer->Subset({group}));
+      pages_ = reader_->parquet_reader()->RowGroup(0);
       columns_.resize(file.fields.size());
-      for (int i = 0; i < std::ssize(columns_); ++i) check(reader_->GetColumn(i, &columns_[i]));
+      for (auto&& [index, column] : std::views::enumerate(columns_)) {
+        const parquet::arrow::SchemaField& field = reader_->manifest().schema_fields[index];
+        if (ColumnAssembler::can_read(field, *file.footer->schema())) {
+          column.assembler = std::make_unique<ColumnAssembler>(field, *pages_, pool_);
+        } else {
+          check(reader_->GetColumn(static_cast<int>(index), &column.reader));
+        }
+      }
     });
   }
 
@@ -142,6 +153,12 @@ class GroupCursor {
   }
 
  private:
+  // It has one of the two.
+  struct Source {
+    std::unique_ptr<ColumnAssembler> assembler;
+    std::unique_ptr<parquet::arrow::ColumnReader> reader;
+  };
+
   static double stored_bytes(const parquet::RowGroupMetaData& group) {
     double bytes = 0;
     for (int i = 0; i < group.num_columns(); ++i) bytes += group.ColumnChunk(i)->total_compressed_size();
@@ -156,11 +173,17 @@ class GroupCursor {
     return bytes;
   }
 
-  std::shared_ptr<arrow::Array> read_column(size_t index, int64_t rows) {
+  std::shared_ptr<arrow::Array> read_with_arrow(parquet::arrow::ColumnReader& reader, int64_t rows) {
     std::shared_ptr<arrow::ChunkedArray> parts;
-    check(columns_[index]->NextBatch(rows, &parts));
-    if (!parts || parts->length() != rows) refuse("a column has fewer rows than its row group");
-    const auto array = parts->num_chunks() == 1 ? parts->chunk(0) : unwrap(arrow::Concatenate(parts->chunks(), &pool_));
+    check(reader.NextBatch(rows, &parts));
+    if (!parts || parts->length() == 0) return nullptr;
+    return parts->num_chunks() == 1 ? parts->chunk(0) : unwrap(arrow::Concatenate(parts->chunks(), &pool_));
+  }
+
+  std::shared_ptr<arrow::Array> read_column(size_t index, int64_t rows) {
+    const Source& column = columns_[index];
+    const auto array = column.assembler ? column.assembler->next(rows) : read_with_arrow(*column.reader, rows);
+    if (!array || array->length() != rows) refuse("a column has fewer rows than its row group");
     check(array->Validate());
     const auto& type = file_.fields[index]->type();
     return array->type()->Equals(type) ? array : unwrap(array->View(type));
@@ -170,12 +193,16 @@ class GroupCursor {
   arrow::ProxyMemoryPool counted_{arrow::default_memory_pool()};
   arrow::CappedMemoryPool pool_;
   std::unique_ptr<parquet::arrow::FileReader> reader_;
-  std::vector<std::unique_ptr<parquet::arrow::ColumnReader>> columns_;
+  std::shared_ptr<parquet::RowGroupReader> pages_;
+  std::vector<Source> columns_;
   int64_t rows_left_;
   int64_t batch_rows_ = kFirstBatchRows;
 };
 
-void deliver(const RowBatch& batch, const arrow::FieldVector& fields, RecordBatcher& batcher) {
+void deliver(const RowBatch& batch, const arrow::FieldVector& fields, RecordBatcher& batcher,
+             const ColumnarChunk::Offer& offer) {
+  if (offer && offer(*arrow::RecordBatch::Make(arrow::schema(fields), batch.rows, batch.columns)))
+    return batcher.skip(batch.rows);
   const std::vector<ArrowValues> columns(batch.columns.begin(), batch.columns.end());
   for (int64_t row = 0; row < batch.rows; ++row) {
     batcher.add({}, [&](Tape& tape) -> Problem {
@@ -190,9 +217,9 @@ void deliver(const RowBatch& batch, const arrow::FieldVector& fields, RecordBatc
   batcher.flush();
 }
 
-class ParquetChunk final : public Chunk {
+class ParquetChunk final : public ColumnarChunk {
  public:
-  using Produce = std::function<void(RecordBatcher&)>;
+  using Produce = std::function<void(RecordBatcher&, const Offer&)>;
 
   ParquetChunk(const BatchHeading& heading, int64_t rows, Produce produce)
       : heading_(heading), rows_(rows), produce_(std::move(produce)) {}
@@ -201,7 +228,7 @@ class ParquetChunk final : public Chunk {
 
   void decode(Records& scratch, const std::function<void()>& consume) override {
     RecordBatcher batcher(scratch, consume, heading_);
-    produce_(batcher);
+    produce_(batcher, offer_);
   }
 
  private:
@@ -244,8 +271,9 @@ class ParquetReader final : public FileReader {
     // The cursor comes first, so that it is destroyed last.
     const auto held =
         std::make_shared<std::pair<std::shared_ptr<GroupCursor>, RowBatch>>(shared_group_, shared_group_->next());
-    return chunk(held->second.rows,
-                 [this, held](RecordBatcher& batcher) { deliver(held->second, file_.fields, batcher); });
+    return chunk(held->second.rows, [this, held](RecordBatcher& batcher, const auto& offer) {
+      deliver(held->second, file_.fields, batcher, offer);
+    });
   }
 
  private:
@@ -255,8 +283,9 @@ class ParquetReader final : public FileReader {
   }
 
   std::unique_ptr<Chunk> whole_group(int group, int64_t rows) {
-    return chunk(rows, [this, group, rows](RecordBatcher& batcher) {
-      for (GroupCursor cursor(file_, group, rows); !cursor.at_end();) deliver(cursor.next(), file_.fields, batcher);
+    return chunk(rows, [this, group, rows](RecordBatcher& batcher, const auto& offer) {
+      for (GroupCursor cursor(file_, group, rows); !cursor.at_end();)
+        deliver(cursor.next(), file_.fields, batcher, offer);
     });
   }
 

@@ -12,6 +12,7 @@
 #include <unordered_map>
 
 #include "base/text.h"
+#include "base/time.h"
 #include "formats/arrow_schema.h"
 #include "formats/json/json_writer.h"
 #include "formats/json/record_parser.h"
@@ -70,7 +71,8 @@ class Node {
 
   [[gnu::always_inline]] Fit put(size_t index, const Token& value) {
     if (value.kind != native_) [[unlikely]] {
-      return put_other(index, value);
+      const bool converts_text = value.kind == Kind::string && role_ == Role::declared && !capacity_;
+      return converts_text && put_plain_text(index, value.text()) ? Fit::added : put_other(index, value);
     }
     switch (value.kind) {
       case Kind::string:
@@ -246,6 +248,32 @@ class Node {
     return fit == Fit::added && field_.required && buffer_.length() <= index ? reject("needs a value") : fit;
   }
 
+  // Spares the commonest cells of text files the general conversion. Returns whether it has stored the value.
+  [[gnu::noinline]] bool put_plain_text(size_t index, std::string_view text) {
+    const auto add = [&](auto value) {
+      buffer_.begin(index);
+      buffer_.add_value(value);
+      return true;
+    };
+    Token number;
+    switch (field_.type) {
+      case Type::int64:
+        return read_plain_number(text, number) && number.kind == Kind::integer && add(number.integer);
+      case Type::float64:
+        return read_plain_number(text, number) &&
+               add(number.kind == Kind::real ? number.real : static_cast<double>(number.integer));
+      case Type::boolean:
+        return (text == "false" || text == "true") && add(static_cast<uint8_t>(text[0] == 't'));
+      case Type::timestamp:
+      case Type::timestamptz: {
+        const std::optional<Timestamp> time = parse_timestamp(text);
+        return time && add(to_micros(*time));
+      }
+      default:
+        return false;
+    }
+  }
+
   [[gnu::noinline]] Fit put_other(size_t index, const Token& value) {
     if (capacity_ && capacity_->is_json()) return put_json(index, value);
     if (value.kind == own_kind_) return store(index, value);
@@ -299,11 +327,6 @@ class Node {
 
   Fit put_converted(size_t index, const Token& value) {
     if (field_.type == Type::map && value.kind == Kind::record) return put_object_as_map(index, value);
-    const bool is_number = field_.type == Type::int64 || field_.type == Type::float64;
-    if (Token plain; is_number && value.kind == Kind::string && read_plain_number(value.text(), plain)) {
-      if (plain.kind == own_kind_) return store(index, plain);
-      if (plain.kind == Kind::integer) return store(index, {.real = static_cast<double>(plain.integer)});
-    }
     context_.scratch.clear();
     if (const std::optional<Token> converted = convert(value, field_, context_.scratch)) {
       return converted->kind == Kind::null ? Fit::added : store(index, *converted);
