@@ -47,7 +47,7 @@ const sql::OptionTable& file_filter_options() {
        .type = OptionType::timestamp,
        .keywords = {"NOW"},
        .is_mutable = true,
-       .description = "Skips files from this time on, and with DATE_PATTERN the whole folder that holds it."},
+       .description = "Skips files from this time on."},
   };
   return table;
 }
@@ -111,8 +111,7 @@ Judgement FileFilter::judge(const storage::ObjectInfo& object, Timestamp now) co
   // S3 cuts a file's time to seconds, so the bound is cut too: a file is never skipped for looking earlier than it is.
   const Timestamp time = date.value_or(object.modified);
   const bool is_early = start_ && time < std::chrono::floor<std::chrono::seconds>(*start_);
-  // A date folder belongs whole to the job that starts in it, and so not to one that ends there.
-  const bool is_late = (end_ && time >= (date ? date_pattern_->period_of(*end_) : *end_)) || (date && *date > now);
+  const bool is_late = (end_ && time >= *end_) || (date && *date > now);
   return {is_early || is_late ? Verdict::outside_times : Verdict::input, date};
 }
 
