@@ -25,4 +25,5 @@ foreach(layer base aws storage formats iceberg hudi sql engine ledger connectors
 endforeach()
 
 include(cmake/install.cmake)
+add_subdirectory(bench)
 add_subdirectory(tests/faults)

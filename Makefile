@@ -68,6 +68,10 @@ interop: build $(TEST_READY) $(HUDI)
 	FRESHET_INTEROP=1 $(PYTHON) -m pytest -v -m '' tests/system/test_hudi_spark.py tests/system/test_cluster_spark.py \
 	  tests/system/test_bench.py $(PYTEST_FLAGS)
 
+.PHONY: test-limits
+test-limits: build $(TEST_READY) $(KAFKA)
+	$(PYTHON) -m pytest -q tests/limits $(PYTEST_FLAGS)
+
 .PHONY: conformance
 conformance: build $(TEST_READY)
 	$(PYTHON) -m pytest -q --numprocesses $(JOBS) tests/conformance \
@@ -80,8 +84,9 @@ $(BENCH_READY): | $(MICROMAMBA)
 
 # `make bench BENCHES=upsert BENCH_FLAGS='--repeats 1'` runs a part.
 .PHONY: bench
-bench: BENCHES ?= run shapes listing transform balance upsert upkeep s3 backlog idle live database snowflake audit hudi cluster coordinator clients
+bench: BENCHES ?= run shapes stages listing growth transform balance upsert upkeep s3 backlog idle live database snowflake audit hudi cluster coordinator clients
 bench: build $(TEST_READY) $(BENCH_READY) $(JARS)
+	@$(WITH_BUILD_TOOLS) ninja -C build stages
 	$(foreach name,$(BENCHES),$(PYTHON) -m bench.$(name) $(BENCH_FLAGS) \
 	  $(if $(filter s3,$(name)),--duckdb-python $(DEPS)/bench/bin/python) \
 	  $(if $(and $(DATA),$(filter run transform s3,$(name))),--data "$(DATA)");)

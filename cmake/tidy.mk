@@ -2,7 +2,7 @@
 #
 # Parsing the libraries' headers takes most of its time, so the files of a folder are checked as one. It follows that
 # two files in a folder cannot use the same name for different things, even in anonymous namespaces.
-SOURCES := $(shell find src tests -name '*.cc')
+SOURCES := $(shell find src tests bench -name '*.cc')
 HEADERS := $(shell find src tests cmake -name '*.h')
 
 TIDY_FLAGS := -std=c++23 -w -DNDEBUG -DFRESHET_VERSION='"0"' -DSPDLOG_COMPILED_LIB -DSPDLOG_FMT_EXTERNAL \

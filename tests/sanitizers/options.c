@@ -1,4 +1,6 @@
 // The sanitizers' options are built in, because tests start the program with an environment of their own.
+#include <stdlib.h>
+
 #define REPORT "log_path=" BUILD_FOLDER "/reports/report"
 
 const char* __asan_default_options(void) {
@@ -9,4 +11,10 @@ const char* __ubsan_default_options(void) { return REPORT ":print_stacktrace=1";
 
 const char* __lsan_default_options(void) { return "print_suppressions=0"; }
 
-const char* __tsan_default_options(void) { return REPORT ":allocator_may_return_null=1:second_deadlock_stack=1"; }
+// The libraries are not instrumented, so their atomics go unseen, and their calls to free and memcpy would look like races.
+const char* __tsan_default_options(void) {
+  return REPORT ":allocator_may_return_null=1:second_deadlock_stack=1:ignore_interceptors_accesses=1";
+}
+
+// The sanitizers cannot see into Arrow's own allocator.
+__attribute__((constructor(101))) static void use_system_allocator(void) { setenv("ARROW_DEFAULT_MEMORY_POOL", "system", 1); }

@@ -4,7 +4,7 @@ if(SANITIZE STREQUAL address)
 else()
   set(sanitizer_flags -fsanitize=thread -static-libtsan -Wno-tsan)
 endif()
-set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG -D_GLIBCXX_ASSERTIONS -fno-omit-frame-pointer")
+set(CMAKE_CXX_FLAGS_RELEASE "-Og -g1 -DNDEBUG -D_GLIBCXX_ASSERTIONS -fno-omit-frame-pointer")
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitizer_flags}>")
 string(JOIN " " CMAKE_EXE_LINKER_FLAGS ${CMAKE_EXE_LINKER_FLAGS} ${sanitizer_flags})
 

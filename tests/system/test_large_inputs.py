@@ -170,6 +170,33 @@ def test_nanoseconds_in_another_zone_keep_their_microseconds(freshet):
     assert read_rows(freshet) == [{"t": instant}]
 
 
+@pytest.mark.parametrize("table", ["", "PARTITIONED BY day", "PRIMARY KEY id"])
+def test_parquet_gives_the_same_rows_by_columns_as_by_records(freshet, table):
+    def record(n):
+        return {
+            "id": n,
+            "day": dt.date(2026, 1, 1 + n % 3),
+            "name": None if n % 7 == 0 else f"né {n % 50}",
+            "buyer": None if n % 5 == 0 else {"age": n % 90, "tags": [str(n)] * (n % 3)},
+            "size": 2**60 if n == 3000 else n,
+        }
+
+    records = [record(n) for n in range(6000)]
+    pq.write_table(pa.Table.from_pylist(records[:5000]), freshet.write("in/a.parquet", ""), row_group_size=2000)
+    fewer = pa.Table.from_pylist(records[5000:]).select(["name", "day", "id"])
+    pq.write_table(fewer.rename_columns(["NAME", "day", "id"]), freshet.write("in/b.parquet", ""))
+    for late in records[5000:]:
+        late.update(buyer=None, size=None)
+    table = "(id bigint, day date) " + table
+    # An expectation makes the second job look at each record.
+    freshet.run(f"""CREATE TABLE db.t {table}; CREATE TABLE db.u {table}; {JOB.format("")}
+        CREATE JOB k AS COPY FROM FILES LOCATION = 'in/' INTO db.u WITH EXPECTATION e EXPECT id >= 0 ON VIOLATION WARN;""")
+    assert sorted(read_rows(freshet), key=lambda row: row["id"]) == records
+    query = "SELECT *, $row_number, $file_name FROM db.{} ORDER BY id"
+    assert freshet.query(query.format("t")) == freshet.query(query.format("u"))
+    freshet.sql("VERIFY JOB j;")
+
+
 def test_files_that_appear_late_with_old_times_are_loaded(freshet):
     def add(name, time):
         moment = dt.datetime.fromisoformat(f"2026-01-05T{time}Z").timestamp()

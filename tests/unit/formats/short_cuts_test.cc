@@ -4,10 +4,15 @@
 
 #include <bit>
 #include <charconv>
+#include <random>
 
 #include "formats/csv/syntax.h"
+#include "formats/json/json_writer.h"
+#include "formats/json/record_parser.h"
+#include "formats/json/unescaped.h"
 #include "formats/plain_number.h"
 #include "formats/short_bytes.h"
+#include "formats/text_window.h"
 
 namespace freshet {
 namespace {
@@ -36,6 +41,72 @@ TEST(PlainNumber, LeavesAllElseToAFullParser) {
   ASSERT_TRUE(read_plain_number("-999999999999999", token));
   EXPECT_EQ(token.kind, Kind::integer);
   EXPECT_EQ(token.integer, -999'999'999'999'999);
+}
+
+// Empty if the text is refused. What follows it in memory could close any string or bracket.
+std::string members_of(const std::string& text, bool by_short_cut) {
+  std::string padded = text;
+  while (padded.size() < text.size() + kTextPadding) padded += by_short_cut ? "\"}]}1" : " ";
+  const std::string_view record(padded.data(), text.size());
+  Tape tape;
+  if (!by_short_cut) return json::parse_record(record, false, tape).root ? to_text(tape[0]) : "";
+  tape.open(Kind::record, {});
+  if (!json::add_unescaped_members(record, tape)) return "";
+  tape.close(0);
+  return to_text(tape[0]);
+}
+
+TEST(UnescapedJson, TakesAndRefusesWhatSimdjsonDoes) {
+  const std::vector<std::string> pieces = {"{",
+                                           "}",
+                                           "[",
+                                           "]",
+                                           ",",
+                                           ":",
+                                           "\"",
+                                           " ",
+                                           "\n",
+                                           "\t",
+                                           "\x01",
+                                           "é",
+                                           "\xC3",
+                                           "\x7F",
+                                           "0",
+                                           "1",
+                                           "-",
+                                           ".",
+                                           "e",
+                                           "E5",
+                                           "+",
+                                           "true",
+                                           "null",
+                                           "NaN",
+                                           "12345678901234567890",
+                                           "1e-400",
+                                           "0.30000000000000004",
+                                           std::string(31, 'x')};
+  const std::string sound =
+      R"(, "b":[1,-2.50,{"":"naïve text that is longer than two vectors are"},[],{}] ,"c" : null,)"
+      R"("a key of over fifteen bytes":false,"d":{"e":1e3,"f":true}})";
+  std::mt19937 random(1);
+  int taken = 0;
+  for (int trial = 0; trial < 20'000; ++trial) {
+    std::string rest = sound;
+    for (size_t edits = random() % 3; edits > 0; --edits)
+      rest.replace(random() % rest.size(), random() % 3, pieces[random() % pieces.size()]);
+    // The escape sends the same record to simdjson.
+    const std::string quick = members_of(R"({"a":0)" + rest, true);
+    ASSERT_EQ(quick, members_of(R"({"\u0061":0)" + rest, false)) << rest;
+    taken += quick.empty() ? 0 : 1;
+  }
+  EXPECT_GT(taken, 8'000);
+  EXPECT_LT(taken, 16'000);
+}
+
+TEST(UnescapedJson, NeverEndsInThePadding) {
+  const std::string text = R"({"a":["b",{"c":12}]})";
+  EXPECT_EQ(members_of(text, true), text);
+  for (size_t size = 0; size < text.size(); ++size) EXPECT_EQ(members_of(text.substr(0, size), true), "") << size;
 }
 
 TEST(ShortBytes, AnyOneByteMakesADifference) {
