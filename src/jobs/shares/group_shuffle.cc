@@ -215,7 +215,7 @@ std::string shuffle_rows(const Post& post) {
   auto terms = from_wire<DealTerms>(post.terms);
   BorrowedQuery borrowed(post, terms.query);
   const QueryShape& shape = *borrowed.transformation.shape();
-  Intake& intake = terms.query.step.intakes[0];
+  StepIntake& intake = terms.query.step.intakes[0];
   intake.portion = from_wire<Portion>(post.order);
   // With no look-back here, so that each row comes once.
   const InputTable input(borrowed.transformation.tables().followed(shape.inputs[0].table->name), shape.inputs[0].column,

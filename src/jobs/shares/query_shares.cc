@@ -24,7 +24,7 @@ Tables::Pins borrow_tables(const Post& post, const QueryTerms& terms) {
 }
 
 int64_t rows_read_in(const Step& step) {
-  return std::ranges::fold_left(step.intakes | std::views::transform(&Intake::count), int64_t{0}, std::plus());
+  return std::ranges::fold_left(step.intakes | std::views::transform(&StepIntake::count), int64_t{0}, std::plus());
 }
 
 // Each takes some of the one input's rows, as a run of its own could have.
@@ -34,7 +34,7 @@ std::vector<Step> cut_by_rows(const Step& whole, size_t tasks) {
   std::vector<Step> steps;
   for (const auto& [first, count] :
        bundle(std::vector(std::from_range, stretches | std::views::transform(&Stretch::rows)), tasks)) {
-    Intake& intake = steps.emplace_back(empty).intakes[0];
+    StepIntake& intake = steps.emplace_back(empty).intakes[0];
     intake.stretches.assign_range(std::span(stretches).subspan(first, count));
     intake.rows = {intake.stretches.front().start(), intake.stretches.back().end()};
     intake.sequences = {std::ranges::min(intake.stretches, {}, &Stretch::first).first,
@@ -44,7 +44,7 @@ std::vector<Step> cut_by_rows(const Step& whole, size_t tasks) {
 }
 
 // The stretches of an input that these windows read.
-std::span<const Stretch> reached(const Intake& intake, const Reach& reach, Timestamp first, Timestamp last) {
+std::span<const Stretch> reached(const StepIntake& intake, const Reach& reach, Timestamp first, Timestamp last) {
   return {std::ranges::lower_bound(intake.stretches, first + reach.from, {}, &Stretch::time),
           std::ranges::lower_bound(intake.stretches, last + reach.to, {}, &Stretch::time)};
 }

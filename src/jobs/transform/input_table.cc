@@ -70,7 +70,7 @@ class InputTable::Reader {
 
   Batch next_part() {
     const InputTable& input = *input_;
-    const Intake& intake = input.intake_;
+    const StepIntake& intake = input.intake_;
     const bool is_simple = input.reach_ == Reach{{}, input.interval_};
     const int64_t* times = integers_of(batch_, pass_->stored, input.column_);
     const int64_t* sequences = integers_of(batch_, pass_->stored, "$sequence");
@@ -127,12 +127,12 @@ class InputTable::Reader {
   const Stretch* stretch_ = nullptr;
 };
 
-int64_t Intake::count() const {
+int64_t StepIntake::count() const {
   return std::ranges::fold_left(stretches | std::views::transform(&Stretch::rows), int64_t{0}, std::plus());
 }
 
 InputTable::InputTable(std::shared_ptr<const engine::Table> table, std::string column, Reach reach, Micros interval,
-                       Intake intake)
+                       StepIntake intake)
     : table_(std::move(table)),
       column_(std::move(column)),
       reach_(reach),

@@ -14,7 +14,7 @@
 namespace freshet::jobs {
 
 // The rows that one run takes from one table.
-struct Intake {
+struct StepIntake {
   ledger::Range rows;
   std::vector<Stretch> stretches;  // Of exactly those rows.
   // The windows of the run: from the start of the first to the end of the last.
@@ -35,12 +35,12 @@ class InputTable final : public engine::Table {
   static constexpr std::string_view kRank = "$rank";
 
   InputTable(std::shared_ptr<const engine::Table> table, std::string column, Reach reach, Micros interval,
-             Intake intake);
+             StepIntake intake);
 
   const Fields& fields() const override { return fields_; }
   std::vector<engine::Split> scan(const Fields& projection, std::span<const engine::Predicate>) const override;
 
-  const Intake& intake() const { return intake_; }
+  const StepIntake& intake() const { return intake_; }
   // The rows that the last scan found, if it came to its end.
   std::optional<int64_t> scanned() const { return scanned_ < 0 ? std::nullopt : std::optional(scanned_.load()); }
   // Later scans leave out the row with this `$sequence`.
@@ -54,7 +54,7 @@ class InputTable final : public engine::Table {
   std::string column_;
   Reach reach_;
   Micros interval_;
-  Intake intake_;
+  StepIntake intake_;
   Fields fields_;
   std::unordered_set<int64_t> excluded_;
   mutable std::atomic<int64_t> scanned_ = -1;

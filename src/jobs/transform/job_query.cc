@@ -72,7 +72,8 @@ JobQuery::JobQuery(const QueryShape& shape, const sql::JobDefinition& job, const
   for (size_t i = 0; i < shape.inputs.size(); ++i) {
     const TimePredicate& input = shape.inputs[i];
     inputs_.push_back(std::make_shared<InputTable>(tables.followed(input.table->name), input.column, shape.reaches[i],
-                                                   shape.interval, step.intakes.empty() ? Intake() : step.intakes[i]));
+                                                   shape.interval,
+                                                   step.intakes.empty() ? StepIntake() : step.intakes[i]));
     probes_.push_back(std::make_shared<Probe>(
         shape.mode == Mode::windows ? window_table(engine, inputs_.back(), input.column, window_) : inputs_.back()));
   }

@@ -33,7 +33,7 @@ struct Limits {
 struct Step {
   std::optional<ledger::Range> range;  // Nothing if there is nothing to do now.
   std::vector<Timestamp> windows;      // Those that have rows, if the job takes whole windows.
-  std::vector<Intake> intakes;         // One for each input.
+  std::vector<StepIntake> intakes;     // One for each input.
   bool has_more = false;               // Another run can follow at once.
   // If rows are left that cannot be taken yet: what the horizon has to reach for the first of them.
   std::optional<Timestamp> due;
