@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "connectors/system_columns.h"
 #include "sql/printer.h"
 #include "sql/seek_targets.h"
 

@@ -4,7 +4,6 @@
 #include <future>
 
 #include "base/failpoint.h"
-#include "base/text.h"
 #include "jobs/ingestion_run.h"
 #include "jobs/planning_state.h"
 #include "jobs/run.h"

@@ -1,8 +1,6 @@
 // Opening the ledger, and its definitions. runs.cc has the rest.
 #include "ledger/ledger.h"
 
-#include <unistd.h>
-
 #include <array>
 #include <format>
 #include <utility>

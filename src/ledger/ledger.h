@@ -73,8 +73,8 @@ class Ledger {
   // Ends a run that did not commit.
   void close_run(const RunId& run, RunStatus status, const std::string& error);
 
-  std::vector<RunRecord> runs() const;       // Oldest first.
-  std::vector<RunRecord> open_runs() const;  // Without those that another leads.
+  // Oldest first, without those that another leads.
+  std::vector<RunRecord> open_runs() const;
   // Those that are open or have ever committed, in the order of their rows. A repair follows its origin.
   std::vector<RunRecord> runs_into(const std::string& target) const;
   std::vector<InputRecord> inputs(const RunId& run) const;

@@ -162,11 +162,6 @@ void Ledger::close_run(const RunId& run, RunStatus status, const std::string& er
   });
 }
 
-std::vector<RunRecord> Ledger::runs() const {
-  const std::lock_guard lock(mutex_);
-  return read_all(database_.query(select_runs("ORDER BY rowid")), read_run);
-}
-
 std::vector<RunRecord> Ledger::open_runs() const {
   const std::lock_guard lock(mutex_);
   return read_all(

@@ -3,7 +3,6 @@
 #include "session/existing.h"
 #include "session/objects.h"
 #include "session/statements.h"
-#include "session/tables.h"
 #include "sql/printer.h"
 
 namespace freshet::session {

@@ -46,7 +46,7 @@ class ListedResult final : public engine::Result {
 }  // namespace
 
 Listing::Listing(std::initializer_list<Column> columns) {
-  for (const Column& column : columns) fields_.push_back({.name = column.name, .type = column.type});
+  for (const Column& column : columns) add_column(column);
 }
 
 void Listing::add(std::vector<engine::Datum> row) {

@@ -3,9 +3,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "connectors/lake/properties.h"
 #include "connectors/streams/message_chunk.h"
-#include "connectors/system_columns.h"
 #include "jobs/audit/field_paths.h"
 #include "jobs/job.h"
 #include "ledger/audit_store.h"

@@ -1,6 +1,5 @@
 #include "jobs/cluster/crew.h"
 
-#include "base/failpoint.h"
 #include "base/log.h"
 #include "jobs/cluster/cluster_options.h"
 #include "jobs/cluster/spark_application.h"

@@ -1,7 +1,6 @@
 #include "jobs/lineage/lineage.h"
 
 #include "base/text.h"
-#include "connectors/lake/properties.h"
 #include "connectors/lake/query_table.h"
 #include "engine/row_expressions.h"
 #include "jobs/audit/field_paths.h"

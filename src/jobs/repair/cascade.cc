@@ -1,6 +1,7 @@
 #include "jobs/repair/cascade.h"
 
 #include "jobs/repair/redo.h"
+#include "jobs/repair/repair_run.h"
 #include "sql/printer.h"
 
 namespace freshet::jobs {

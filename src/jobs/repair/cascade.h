@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jobs/graph.h"
-#include "jobs/repair/repair_run.h"
+#include "jobs/repair/repair_plan.h"
 #include "jobs/turn.h"
 
 namespace freshet::jobs {

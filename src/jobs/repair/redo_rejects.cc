@@ -42,14 +42,11 @@ class RejectChunk final : public StampedChunk {
   bool stores_json_;
 };
 
-class StoredRejects final : public connectors::Source {
+class StoredRejects final : public connectors::TaskSource {
  public:
   StoredRejects(const ledger::Ledger& ledger, RunId holder, bool stores_json)
       : ledger_(ledger), holder_(std::move(holder)), stores_json_(stores_json) {}
 
-  std::string location() const override { return {}; }
-  connectors::Backlog poll(std::span<const ledger::InputRecord> /*loaded*/) override { return {}; }
-  connectors::Release release(std::span<const connectors::Input> /*inputs*/) override { return {}; }
   OpenedFile open(const connectors::Input& /*input*/, std::function<void(int64_t)> /*on_read*/) override {
     places_.clear();
     return {std::make_unique<Reader>(*this), ContentType::json, Compression::none};

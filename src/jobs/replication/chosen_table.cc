@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "jobs/python_function.h"
-#include "sql/printer.h"
 
 namespace freshet::jobs::replication {
 namespace {

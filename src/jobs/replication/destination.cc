@@ -1,6 +1,5 @@
 #include "jobs/replication/destination.h"
 
-#include "base/text.h"
 #include "connectors/lake/external_tables.h"
 #include "jobs/load.h"
 #include "jobs/query_rows.h"

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "jobs/home.h"
+#include "jobs/private_folder.h"
 #include "jobs/state/stored_state.h"
 
 namespace freshet::jobs {

@@ -9,6 +9,7 @@
 #include "base/failpoint.h"
 #include "base/io_error.h"
 #include "base/parallel.h"
+#include "jobs/private_folder.h"
 #include "ledger/format.h"
 
 namespace freshet::jobs {

@@ -7,7 +7,6 @@
 #include <optional>
 #include <string>
 
-#include "jobs/private_folder.h"
 #include "jobs/state/head.h"
 #include "storage/swapped_object.h"
 

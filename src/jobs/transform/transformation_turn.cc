@@ -1,6 +1,5 @@
 #include "jobs/transform/transformation_turn.h"
 
-#include "base/text.h"
 #include "jobs/planning_state.h"
 #include "jobs/repair/cascade.h"
 #include "jobs/transform/horizon.h"

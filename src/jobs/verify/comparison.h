@@ -38,7 +38,6 @@ class Comparison {
 
   // Top-level fields of the source that the table has no column for.
   const std::set<std::string>& unplaced() const { return unplaced_; }
-  const Fingerprinter& fingerprinter() const { return fingerprinter_; }
 
   // The rest is for an executor, which reads a part of one side and leaves the judging to others.
 

@@ -5,7 +5,6 @@
 #include "jobs/replication/replica.h"
 #include "jobs/runner_lock.h"
 #include "jobs/verify/verify.h"
-#include "sql/parser.h"
 #include "sql/printer.h"
 
 namespace freshet::jobs {

@@ -1,6 +1,7 @@
 // What was found wrong, or right: `rejects`, `errors`, `balances` and `quality`.
 
 #include "base/text.h"
+#include "connectors/locations.h"
 #include "session/audit.h"
 #include "session/audit/trail_table.h"
 #include "session/audit/values.h"
@@ -42,7 +43,7 @@ std::vector<DerivedValues> error_of_reject(const StoredValues& reject) {
 
 std::vector<DerivedValues> error_of_file(const StoredValues& file) {
   if (file.text("problem").empty()) return {};
-  return {error_row("failed file", shown_url(file.text("url")), file.text("problem"), {})};
+  return {error_row("failed file", connectors::file_name_of(file.text("url")), file.text("problem"), {})};
 }
 
 std::vector<DerivedValues> error_of_balance(const StoredValues& balance) {

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "base/text.h"
+#include "connectors/locations.h"
 #include "jobs/audit/recorded_definition.h"
 #include "jobs/stream_source.h"
 #include "session/audit.h"
@@ -66,7 +67,7 @@ std::vector<DerivedValues> task_of_file(const StoredValues& file) {
   const std::string status = file.text("run_status");
   const std::string problem = file.text("problem");
   DerivedValues task = {{"kind", "file"},
-                        {"name", shown_url(file.text("url"))},
+                        {"name", connectors::file_name_of(file.text("url"))},
                         {"status", status},
                         {"bytes", file.integer("size")},
                         {"version", or_null(file.text("version"))}};

@@ -11,10 +11,4 @@ inline engine::Datum as_fraction(const ledger::Cell& score) {
   return static_cast<double>(std::get<int64_t>(score)) / 1e6;
 }
 
-// A local file is named by its path.
-inline std::string shown_url(const std::string& url) {
-  constexpr std::string_view kLocal = "file://";
-  return url.starts_with(kLocal) ? url.substr(kLocal.size()) : url;
-}
-
 }  // namespace freshet::session
