@@ -7,6 +7,7 @@
 #include "connectors/system_columns.h"
 #include "jobs/balance/unbalanced.h"
 #include "jobs/recovery.h"
+#include "ledger/acting_user.h"
 
 namespace freshet::jobs {
 

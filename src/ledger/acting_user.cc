@@ -5,8 +5,6 @@
 
 #include <utility>
 
-#include "ledger/ledger.h"
-
 namespace freshet::ledger {
 namespace {
 

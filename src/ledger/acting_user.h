@@ -5,6 +5,9 @@
 
 namespace freshet::ledger {
 
+// The name of the acting user on this thread, or else of the user that this process runs as.
+std::string current_user();
+
 // While it lives, `current_user` gives this name on this thread, unless the name is empty.
 class ActingUser {
  public:

@@ -1,6 +1,7 @@
 #include "ledger/audit_store.h"
 
 #include "base/error.h"
+#include "ledger/acting_user.h"
 #include "ledger/rolled_totals.h"
 #include "ledger/rows.h"
 

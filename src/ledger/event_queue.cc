@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ledger/acting_user.h"
 #include "ledger/record_json.h"
 #include "ledger/rows.h"
 #include "ledger/run_rows.h"
@@ -19,10 +20,6 @@ bool has_sinks(const sqlite::Database& database) { return database.query("SELECT
 void prune_events(sqlite::Database& database) {
   database.execute("DELETE FROM events WHERE number <= coalesce((SELECT min(position) FROM event_sinks), ?)",
                    INT64_MAX);
-}
-
-std::string text_of_facts(const nlohmann::json& facts) {
-  return facts.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 // The failed ones come first, so that they stay in an event that must be cut short.
@@ -98,11 +95,11 @@ void EventQueue::enter(sqlite::Database& database, Event::Kind kind, const std::
 
 void EventQueue::enter_run(sqlite::Database& database, const RunId& run) {
   if (!has_sinks(database)) return;
-  const std::string led = select_runs("WHERE id = ?1 OR (leader = ?1 AND leader != '') ORDER BY id = ?1, rowid");
+  const std::string led = select_runs(std::format("WHERE {} ORDER BY id = ?1, rowid", kLedRuns));
   for (const RunRecord& record : read_all(database.query(led, run.text), read_run)) {
     nlohmann::json facts = json_of(record);
     facts["balances"] = failures_first(balances_of(database, record.id));
-    enter(database, Event::Kind::run, text_of_facts(facts));
+    enter(database, Event::Kind::run, one_line(facts));
   }
 }
 
@@ -110,19 +107,19 @@ void EventQueue::enter_balances(sqlite::Database& database, const Occasion& occa
                                 std::span<const Balance> balances) {
   if (!has_sinks(database)) return;
   enter(database, Event::Kind::balances,
-        text_of_facts({{"job_name", occasion.job_name},
-                       {"target", occasion.target},
-                       {"checked_at", to_rfc3339(occasion.time)},
-                       {"balances", failures_first({std::from_range, balances})}}));
+        one_line({{"job_name", occasion.job_name},
+                  {"target", occasion.target},
+                  {"checked_at", to_rfc3339(occasion.time)},
+                  {"balances", failures_first({std::from_range, balances})}}));
 }
 
 void EventQueue::enter_dropped_check(sqlite::Database& database, const std::string& target, const std::string& name) {
   enter(database, Event::Kind::balances,
-        text_of_facts({{"job_name", ""},
-                       {"target", target},
-                       {"checked_at", to_rfc3339(now())},
-                       {"balances", nlohmann::json::array()},
-                       {"dropped_check", name}}));
+        one_line({{"job_name", ""},
+                  {"target", target},
+                  {"checked_at", to_rfc3339(now())},
+                  {"balances", nlohmann::json::array()},
+                  {"dropped_check", name}}));
 }
 
 void EventQueue::enter_job_state(sqlite::Database& database, const JobId& job) {
@@ -133,7 +130,7 @@ void EventQueue::enter_job_state(sqlite::Database& database, const JobId& job) {
                          job.text);
       query.step())
     facts = {{"job_name", query.text(0)}, {"state", query.text(1)}};
-  if (!facts.is_null()) enter(database, Event::Kind::job, text_of_facts(facts));
+  if (!facts.is_null()) enter(database, Event::Kind::job, one_line(facts));
 }
 
 }  // namespace freshet::ledger

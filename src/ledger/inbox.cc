@@ -161,7 +161,7 @@ std::string json_text_of(const Alert& alert) {
   if (!alert.concern.balance.empty()) object["balance"] = alert.concern.balance;
   if (!alert.run.text.empty()) object["run_id"] = alert.run.text;
   if (alert.resolved_at) object["resolved_at"] = to_rfc3339(*alert.resolved_at);
-  return object.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return one_line(object);
 }
 
 void Inbox::announce(sqlite::Database& database, std::span<const Alert> alerts) {

@@ -17,9 +17,6 @@
 
 namespace freshet::ledger {
 
-// The name of the user that this process runs as.
-std::string current_user();
-
 class Shipper;
 
 class Ledger {

@@ -126,11 +126,11 @@ std::vector<Balance> balances_from_json(const json& array) {
                         object.at("passed").get<bool>(), count_from_json(object.at("checked")),
                         count_from_json(object.at("failed")), object.value("expected", ""), object.value("actual", ""),
                         object.value("detail", "")});
-    const auto* dimension = std::ranges::find(kDimensionNames, object.value("dimension", ""));
-    if (dimension != kDimensionNames.end())
-      balances.back().dimension = static_cast<Dimension>(dimension - kDimensionNames.begin());
+    balances.back().dimension = dimension_named(object.value("dimension", ""));
   }
   return balances;
 }
+
+std::string one_line(const json& value) { return value.dump(-1, ' ', false, json::error_handler_t::replace); }
 
 }  // namespace freshet::ledger

@@ -13,6 +13,9 @@ namespace freshet::ledger {
 // `2026-01-05T08:30:00.000000Z`
 std::string to_rfc3339(Timestamp time);
 
+// Bytes that are not UTF-8 are replaced.
+std::string one_line(const nlohmann::json& value);
+
 // A run's definition is among the members, with any secret that it holds.
 nlohmann::json json_of(const RunRecord& run);
 nlohmann::json json_of(std::span<const Balance> balances);

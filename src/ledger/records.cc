@@ -62,4 +62,10 @@ std::string Reject::position() const {
   return line > 0 ? std::format("{}:{} (record {})", file, line, row) : std::format("{} (record {})", file, row);
 }
 
+std::optional<Dimension> dimension_named(std::string_view name) {
+  const auto* found = std::ranges::find(kDimensionNames, name);
+  if (found == kDimensionNames.end()) return std::nullopt;
+  return static_cast<Dimension>(found - kDimensionNames.begin());
+}
+
 }  // namespace freshet::ledger

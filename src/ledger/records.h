@@ -207,6 +207,8 @@ enum class Dimension : uint8_t { accuracy, consistency, completeness, integrity,
 constexpr std::array<std::string_view, 5> kDimensionNames = {"accuracy", "consistency", "completeness", "integrity",
                                                              "timeliness"};
 
+std::optional<Dimension> dimension_named(std::string_view name);
+
 // The outcome of one comparison.
 struct Balance {
   enum class Kind : uint8_t { rows, expectation, check, verify };

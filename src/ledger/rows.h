@@ -47,4 +47,10 @@ std::vector<Record> read_all(sqlite::Statement query, Record (*read)(Row)) {
   return records;
 }
 
+// Nothing if the query gives no row.
+template <class Record>
+std::optional<Record> read_first(sqlite::Statement query, Record (*read)(Row)) {
+  return query.step() ? std::optional(read(Row(query))) : std::nullopt;
+}
+
 }  // namespace freshet::ledger

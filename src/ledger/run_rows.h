@@ -11,6 +11,9 @@
 
 namespace freshet::ledger {
 
+// The run ?1, and those that it leads.
+constexpr std::string_view kLedRuns = "(id = ?1 OR (leader = ?1 AND leader != ''))";
+
 // `rest` follows `FROM runs`.
 std::string select_runs(std::string_view rest);
 RunRecord read_run(Row row);

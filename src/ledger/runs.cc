@@ -16,8 +16,6 @@ constexpr size_t kRejectPageBytes = 1 << 20;
 constexpr std::string_view kJobInputs =
     "SELECT url, version, size, modified, rows, problem, has_bare_rejects FROM job_inputs WHERE job_id = ? AND failed "
     "= ?";
-// The run ?1, and those that it leads.
-constexpr std::string_view kLedRuns = "(id = ?1 OR (leader = ?1 AND leader != ''))";
 
 InputRecord read_input(Row& row) {
   return {row.text(), row.text(), row.integer(), row.time(), row.integer(), row.text(), row.flag()};
@@ -190,15 +188,15 @@ std::vector<InputRecord> Ledger::inputs(const RunId& run) const {
 
 std::optional<RunRecord> Ledger::find_run(const RunId& run) const {
   const std::lock_guard lock(mutex_);
-  sqlite::Statement query = database_.query(select_runs("WHERE id = ? AND namespace = ''"), run.text);
-  return query.step() ? std::optional(read_run(Row(query))) : std::nullopt;
+  return read_first(database_.query(select_runs("WHERE id = ? AND namespace = ''"), run.text), read_run);
 }
 
 std::optional<RunRecord> Ledger::latest_run(const JobId& job) const {
   const std::lock_guard lock(mutex_);
-  sqlite::Statement query = database_.query(
-      select_runs("WHERE job_id = ? AND kind = 'load' AND NOT recalled ORDER BY rowid DESC LIMIT 1"), job.text);
-  return query.step() ? std::optional(read_run(Row(query))) : std::nullopt;
+  return read_first(
+      database_.query(select_runs("WHERE job_id = ? AND kind = 'load' AND NOT recalled ORDER BY rowid DESC LIMIT 1"),
+                      job.text),
+      read_run);
 }
 
 Timestamp Ledger::seal(const std::string& table_identity, std::string_view column) const {

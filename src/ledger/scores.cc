@@ -15,12 +15,6 @@ std::string_view name_of(std::optional<Dimension> dimension) {
   return dimension ? kDimensionNames[std::to_underlying(*dimension)] : "";
 }
 
-std::optional<Dimension> dimension_named(const std::string& name) {
-  const auto* found = std::ranges::find(kDimensionNames, name);
-  if (found == kDimensionNames.end()) return std::nullopt;
-  return static_cast<Dimension>(found - kDimensionNames.begin());
-}
-
 Balance read_balance(Row row) {
   return {from_string(row.text(), Balance::Kind::verify),
           row.text(),

@@ -6,6 +6,7 @@
 #include "connectors/streams/message_chunk.h"
 #include "jobs/audit/field_paths.h"
 #include "jobs/job.h"
+#include "ledger/acting_user.h"
 #include "ledger/audit_store.h"
 #include "sql/printer.h"
 

@@ -32,9 +32,7 @@ ledger::Dimension dimension_of(const sql::CheckDefinition& check) {
   constexpr std::array kByKind = {consistency, integrity, integrity, completeness, completeness, timeliness, accuracy};
   const sql::Options options = check_definition_options().check(check.options, "a check");
   if (!options.has("DIMENSION")) return kByKind[std::to_underlying(check.kind)];
-  return static_cast<ledger::Dimension>(
-      std::ranges::find(ledger::kDimensionNames, to_lower(options.keyword("DIMENSION"))) -
-      ledger::kDimensionNames.begin());
+  return ledger::dimension_named(to_lower(options.keyword("DIMENSION"))).value();
 }
 
 // `(query) = (query)` or `(query) < 5`, in its three parts. Nothing for any other condition.
