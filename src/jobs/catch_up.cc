@@ -80,8 +80,7 @@ std::vector<std::string> catch_up(Home& home, const CatchUpOptions& options) {
   if (!lock) return {};
   std::vector<std::string> warnings = keep_up(home);
   for (const std::string& warning : warnings) log_warning(warning);
-  std::error_code left_for_next_time;
-  std::filesystem::remove_all(home.all_scratch(), left_for_next_time);
+  home.clear_scratch();
   return warnings;
 }
 

@@ -46,6 +46,8 @@ std::unique_ptr<engine::Engine> engine_for(const HomeSettings& settings) {
       .temporary_folder = settings.dry_run ? "" : settings.folder / "tmp" / ("spill-" + random_uuid())});
 }
 
+fs::path all_scratch(const HomeSettings& settings) { return settings.folder / "tmp" / "runs"; }
+
 bool is_spark(const sql::Options& cluster) { return cluster.keyword("TYPE") == "SPARK"; }
 
 HomeSettings share_of(HomeSettings settings, const sql::Options& cluster) {
@@ -131,6 +133,11 @@ void Home::let_go_of_old_clusters() {
   }
 }
 
-std::filesystem::path Home::scratch() const { return all_scratch() / std::to_string(gettid()); }
+fs::path Home::scratch() const { return all_scratch(settings) / std::to_string(gettid()); }
+
+void Home::clear_scratch() const {
+  std::error_code left_for_next_time;
+  fs::remove_all(all_scratch(settings), left_for_next_time);
+}
 
 }  // namespace freshet::jobs

@@ -72,10 +72,13 @@ class Home {
   std::filesystem::path log_file() const { return settings.folder / "logs" / "freshet.log"; }
   // Held by the one process that may carry out runs or upkeep.
   std::filesystem::path runner_lock() const { return settings.folder / "jobs.lock"; }
-  // For the process that runs the jobs. Whatever an earlier one left there is deleted.
-  std::filesystem::path all_scratch() const { return settings.folder / "tmp" / "runs"; }
-  // The part of that for the run or upkeep that this thread leads.
+  // Held by a statement that changes something, and by one that only inspects.
+  std::filesystem::path definitions_lock() const { return settings.folder / "definitions.lock"; }
+  std::filesystem::path inspection_lock() const { return settings.folder / "verify.lock"; }
+  // The folder for the run or upkeep that this thread leads. It may not exist yet.
   std::filesystem::path scratch() const;
+  // For the holder of the runner's lock: deletes those of all threads and earlier processes, as far as it can.
+  void clear_scratch() const;
 
  private:
   Home(Home& whole, std::string name, const sql::Options& options);

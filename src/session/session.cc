@@ -91,7 +91,7 @@ Outcome Session::execute(const sql::Statement& written, const Context& context) 
     // Changes take turns, so that what one has looked up stays true, and two copies of a script can start at once.
     std::optional<FileLock> lock;
     if (!home_.settings.dry_run && !only_reads(statement))
-      lock.emplace(home_.settings.folder / (only_inspects(statement) ? "verify.lock" : "definitions.lock"));
+      lock.emplace(only_inspects(statement) ? home_.inspection_lock() : home_.definitions_lock());
     // It may have waited long for its turn.
     if (lock && context.stop.stop_requested()) refuse("The statement was cancelled, and nothing was changed.");
     named_sqlake_catalog = bind_catalogs(home_, statement);

@@ -146,9 +146,8 @@ void roll_if_due(Home& home) {
   if (!obstacle_to_rolling(home, place).empty() || !is_due(*ledger::AuditStore(home.ledger).snapshot(), age)) return;
   int rolls = 0;
   roll_older_than(home, place, now() - age, [&](const ledger::AuditSnapshot& snapshot) {
-    const std::filesystem::path& folder = home.settings.folder;
-    return ++rolls <= kRollsPerUpkeep && !FileLock::is_held(folder / "definitions.lock") &&
-           !FileLock::is_held(folder / "verify.lock") && !snapshot.has_pending_cascade();
+    return ++rolls <= kRollsPerUpkeep && !FileLock::is_held(home.definitions_lock()) &&
+           !FileLock::is_held(home.inspection_lock()) && !snapshot.has_pending_cascade();
   });
 }
 
@@ -160,7 +159,7 @@ int64_t roll_now(Home& home) {
   if (home.settings.dry_run) return count_rollable(*ledger::AuditStore(home.ledger).snapshot(), before);
 
   // In this order, since VERIFY may run jobs.
-  const FileLock inspections(home.settings.folder / "verify.lock");
+  const FileLock inspections(home.inspection_lock());
   const RunnerLock runs(home);
   return roll_older_than(home, place, before, [](const ledger::AuditSnapshot& /*snapshot*/) { return true; });
 }

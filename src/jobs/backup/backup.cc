@@ -103,7 +103,7 @@ void hold_files(const fs::path& folder, const fs::path& held) {
 
 void hold_home(const Home& home, const fs::path& held, const std::function<void()>& on_wait) {
   const fs::path& folder = home.settings.folder;
-  const FileLock changes(folder / "definitions.lock", on_wait);
+  const FileLock changes(home.definitions_lock(), on_wait);
   const RunnerLock runs(home, on_wait);
   for (const char* name : kDatabases) {
     if (!fs::exists(folder / name)) continue;

@@ -140,8 +140,7 @@ class Auditor {
     recover(home_);
     std::filesystem::create_directories(home_.scratch());
     std::ranges::for_each(keep_up(home_), log_warning);
-    std::error_code left_for_next_time;
-    std::filesystem::remove_all(home_.all_scratch(), left_for_next_time);
+    home_.clear_scratch();
   }
 
   Home& home_;

@@ -191,8 +191,7 @@ RepairReport repair(Home& home, const ledger::JobRecord& job, const sql::Repair&
   for (const Node* node : downstream) {
     if (stale.contains(node->record.name)) report.stale.push_back(node->record.name);
   }
-  std::error_code left_for_next_time;
-  std::filesystem::remove_all(home.all_scratch(), left_for_next_time);
+  home.clear_scratch();
   return report;
 }
 

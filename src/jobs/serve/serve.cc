@@ -33,8 +33,7 @@ void serve_for_a_while(Home& home, Scheduler& scheduler, const std::stop_token& 
     std::this_thread::sleep_for(std::chrono::seconds(1));
   }
   scheduler.drain();
-  std::error_code left_for_next_time;
-  std::filesystem::remove_all(home.all_scratch(), left_for_next_time);
+  home.clear_scratch();
 }
 
 }  // namespace

@@ -52,10 +52,7 @@ StatementRunner::StatementRunner(Home& home, std::stop_token stop) : home_(home)
   std::filesystem::create_directories(home.scratch());
 }
 
-StatementRunner::~StatementRunner() {
-  std::error_code left_for_next_time;
-  std::filesystem::remove_all(home_.all_scratch(), left_for_next_time);
-}
+StatementRunner::~StatementRunner() { home_.clear_scratch(); }
 
 bool StatementRunner::has_open_run(const iceberg::TableName& name) const {
   return std::ranges::contains(home_.ledger.open_runs(), audited_name(name), &ledger::RunRecord::target);
