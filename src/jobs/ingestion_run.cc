@@ -19,19 +19,14 @@ std::vector<ledger::InputRecord> account(const Task& task, const TaskResult& exe
     outcomes.back().problem = failed.problem;
     result.file_errors.push_back(failed.message());
   }
+  result.counts = load.counts(executed);
   for (const auto& [input, outcome] : std::views::zip(task.inputs, executed.inputs)) {
-    result.counts += outcome.counts;
     result.counts.bytes_read += input.object.size;
     outcomes.push_back(loaded_record(input, outcome));
     result.loaded.push_back(input);
     result.loaded.back().has_bare_rejects = outcome.has_bare_rejects;
   }
-  result.counts.rows_written = 0;
-  result.counts += load.delivered();
-  result.warnings = load.warnings();
-  if (result.counts.rows_written > 0 && !executed.unseen_fields.empty()) {
-    result.warnings.push_back(unseen_fields_warning(executed));
-  }
+  result.warnings = load.warnings(executed);
   return outcomes;
 }
 
@@ -62,7 +57,7 @@ RunResult ingest(const Job& job, connectors::Source& source, const RunRequest& r
   connectors::CommitRequest commit{
       .next_sequence = task.inputs.empty() ? state.next_sequence
                                            : task.inputs.back().first_sequence + task.inputs.back().sequence_count,
-      .deletes_all_rows = job.must_take_over(state) && job.options.keyword("ON_EXISTING_ROWS") == "RELOAD"};
+      .deletes_all_rows = job.takes_over_by("RELOAD", state)};
 
   Run run(job.home, state,
           {.record = job.run_record(source.location(), request.load_time),

@@ -16,7 +16,7 @@ struct RunRequest {
   // For the run, with no inputs, by which a job takes over from an earlier one: the files that it need not load.
   std::span<const ledger::InputRecord> inherited;
   Timestamp load_time;
-  Load::OnProgress on_progress;
+  TaskProgress on_progress;
 };
 
 struct RunResult {

@@ -116,6 +116,10 @@ bool Job::must_take_over(const TargetState& state) const {
          state.mark.job != record.id;
 }
 
+bool Job::takes_over_by(std::string_view way, const TargetState& state) const {
+  return must_take_over(state) && options.keyword("ON_EXISTING_ROWS") == way;
+}
+
 std::vector<ledger::InputRecord> Job::loaded_inputs(const TargetState& state) const {
   if (!must_take_over(state)) return home.ledger.loaded_inputs(record.id);
   if (options.keyword("ON_EXISTING_ROWS") != "RESUME") return {};

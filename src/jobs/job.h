@@ -27,6 +27,8 @@ struct Job {
 
   // Whether the job has yet to deal with the rows of an earlier job of its name, as ON_EXISTING_ROWS says.
   bool must_take_over(const connectors::TargetState& state) const;
+  // The same, and the option is `way`: RESUME, RELOAD or APPEND.
+  bool takes_over_by(std::string_view way, const connectors::TargetState& state) const;
 
   // The files that count as loaded: the job's own, or those that it is about to take over.
   std::vector<ledger::InputRecord> loaded_inputs(const connectors::TargetState& state) const;

@@ -78,7 +78,7 @@ LaneBudget lane_budget(const HomeSettings& settings, size_t wanted_lanes) {
   return {lanes, std::min<int64_t>(kSinkBytes, settings.memory_limit / 4 / lanes)};
 }
 
-TaskResult Load::write(Task& task, connectors::Source& source, const OnProgress& on_progress) {
+TaskResult Load::write(Task& task, connectors::Source& source, const TaskProgress& on_progress) {
   delivered_ = {};
   scrutiny_ = {};
   TaskResult executed = execute_into_target(run_.record(), task, source, on_progress);
@@ -112,7 +112,7 @@ int64_t Load::replace(const connectors::Replacement& replacement) {
 }
 
 TaskResult Load::execute_into_target(const ledger::RunRecord& run, Task& task, connectors::Source& source,
-                                     const OnProgress& on_progress) {
+                                     const TaskProgress& on_progress) {
   assign_to_run(task, run);
   task.rules.totals = gates_.totals();
   const bool is_first = delivered_.rows_written == 0;
@@ -161,7 +161,7 @@ TaskResult Load::execute_into_target(const ledger::RunRecord& run, Task& task, c
   fail(ErrorKind::conflict, "The files or the table's columns kept changing during the run.");
 }
 
-Workplace Load::workplace(const Task& task, connectors::Source& source, const OnProgress& on_progress) {
+Workplace Load::workplace(const Task& task, connectors::Source& source, const TaskProgress& on_progress) {
   const auto [lanes, sink_bytes] = lane_budget(home_.settings, task);
   return {.source = source,
           .engine = home_.engine,
@@ -198,12 +198,22 @@ void Load::resolve(std::span<const TaskInput> inputs) {
   delivery_->resolve(request, delivered_, warnings_);
 }
 
-// Violations are among the balances instead.
+ledger::Counts Load::counts(const TaskResult& executed) const {
+  ledger::Counts sum;
+  for (const InputOutcome& outcome : executed.inputs) sum += outcome.counts;
+  sum.rows_written = 0;
+  return sum += delivered_;
+}
+
+std::vector<std::string> Load::warnings(const TaskResult& executed) const {
+  std::vector<std::string> all = warnings_;
+  if (delivered_.rows_written > 0 && !executed.unseen_fields.empty()) all.push_back(unseen_fields_warning(executed));
+  return all;
+}
+
+// It comes before the warnings of violations are added, since those are among the balances.
 void Load::record_warnings(const TaskResult& executed) {
-  std::vector<std::string> warnings = warnings_;
-  if (delivered_.rows_written > 0 && !executed.unseen_fields.empty())
-    warnings.push_back(unseen_fields_warning(executed));
-  ledger::AuditStore(home_.ledger).add_warnings(run_.record().id, warnings);
+  ledger::AuditStore(home_.ledger).add_warnings(run_.record().id, warnings(executed));
 }
 
 void Load::commit(connectors::CommitRequest request) {

@@ -35,15 +35,13 @@ TaskResult execute_fetching_ahead(const Task& task, const Workplace& workplace, 
 
 class Load {
  public:
-  using OnProgress = std::function<void(int64_t bytes, int64_t rows)>;
-
   // `state` is what the run was planned with.
   Load(Home& home, connectors::Target& target, const connectors::TargetState& state, Run& run, LoadRules rules = {})
       : home_(home), target_(target), state_(state), run_(run), rules_(std::move(rules)), gates_(home, run.record()) {}
 
   // Gives the task the run's id and times, and executes it until its output holds no row of a failed file and suits the
   // target's final columns. Failed files leave the task. A further call discards what the last one wrote.
-  TaskResult write(Task& task, connectors::Source& source, const OnProgress& on_progress = {});
+  TaskResult write(Task& task, connectors::Source& source, const TaskProgress& on_progress = {});
 
   // A repair has these in place of `write`. Each task is of one of its runs, and comes beside those before it.
   TaskResult add(const ledger::RunRecord& member, Task& task, connectors::Source& source);
@@ -53,16 +51,20 @@ class Load {
 
   // What the target's own bookkeeping says became of the rows that it was given: written, or merged by key.
   const ledger::Counts& delivered() const { return delivered_; }
+  // What the task has counted, with the target's word for what was written.
+  ledger::Counts counts(const TaskResult& executed) const;
   const std::vector<FailedInput>& failed_inputs() const { return failed_inputs_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
+  // The same, and once rows are written, one for the fields that the job names and no record had.
+  std::vector<std::string> warnings(const TaskResult& executed) const;
 
   // Fills in the request's mark, job and time. Throws Unbalanced if a check on the table does not let it pass.
   void commit(connectors::CommitRequest request);
 
  private:
   TaskResult execute_into_target(const ledger::RunRecord& run, Task& task, connectors::Source& source,
-                                 const OnProgress& on_progress);
-  Workplace workplace(const Task& task, connectors::Source& source, const OnProgress& on_progress);
+                                 const TaskProgress& on_progress);
+  Workplace workplace(const Task& task, connectors::Source& source, const TaskProgress& on_progress);
   bool deliver(const std::vector<Output>& outputs, const Layout& final_layout);
   void resolve(std::span<const TaskInput> inputs);
   void record_warnings(const TaskResult& executed);

@@ -91,7 +91,7 @@ connectors::StreamPosition JobStream::start(const Job& job, const connectors::Ta
 
 connectors::StreamPosition JobStream::standing(const Job& job, const connectors::TargetState& state) const {
   if (!job.record.stream_position.empty()) return parse_position(job.record.stream_position);
-  const bool resumes = job.must_take_over(state) && job.options.keyword("ON_EXISTING_ROWS") == "RESUME";
+  const bool resumes = job.takes_over_by("RESUME", state);
   if (!resumes || state.mark.stream_position.empty()) return stream->locate(start_from);
   if (state.mark.lost_rows) {
     refuse(

@@ -197,24 +197,19 @@ class StreamTurn {
     const connectors::CommitRequest request{
         .next_sequence = task.inputs.empty() ? state.next_sequence + 1
                                              : task.inputs.back().first_sequence + task.inputs.back().sequence_count,
-        .deletes_all_rows = job.must_take_over(state) && job.options.keyword("ON_EXISTING_ROWS") == "RELOAD",
+        .deletes_all_rows = job.takes_over_by("RELOAD", state),
         .stream_position = record.stream_end};
 
     Run run(job.home, state, {.record = std::move(record)});
     std::vector<std::string> warnings;
     run.carry_out([&] {
       Load load(job.home, *job.target, state, run, load_rules(job.options));
-      const TaskResult executed = load.write(task, source, progress());
+      const TaskResult executed = load.write(task, source, turn_.row_progress());
       // No message is the cause, and none may be passed over.
       if (!load.failed_inputs().empty()) refuse("{}", load.failed_inputs()[0].problem);
-      ledger::Counts counts;
-      for (const InputOutcome& outcome : executed.inputs) counts += outcome.counts;
+      ledger::Counts counts = load.counts(executed);
       for (const TaskInput& input : task.inputs) counts.bytes_read += input.object.size;
-      counts.rows_written = 0;
-      counts += load.delivered();
-      warnings = load.warnings();
-      if (counts.rows_written > 0 && !executed.unseen_fields.empty())
-        warnings.push_back(unseen_fields_warning(executed));
+      warnings = load.warnings(executed);
       if (counts.rows_read >= kRecordsToWarnOf && counts.rows_rejected * 2 > counts.rows_read)
         warnings.emplace_back("Most of a run's records were rejected. Check CONTENT_TYPE and the declared columns.");
       run.draft().extent = extent_text(taken.extent);
@@ -224,13 +219,6 @@ class StreamTurn {
     });
     turn_.add_warnings(warnings);
     return run.record();
-  }
-
-  Load::OnProgress progress() const {
-    if (!turn_.options.on_progress) return {};
-    return [this](int64_t /*bytes*/, int64_t rows) {
-      turn_.options.on_progress({.job = report_.job, .rows = report_.counts.rows_written + rows});
-    };
   }
 
   // Also once after opening, in case a crash came before it. The rows are safe whatever happens here.

@@ -96,6 +96,9 @@ struct Task {
   bool is_survey = false;  // Writes nothing, and finds the shape of every record that `layout` has no room for.
 };
 
+// Gets the stored bytes read and the rows written so far, from one thread at a time. It may be empty.
+using TaskProgress = std::function<void(int64_t bytes, int64_t rows)>;
+
 // What a task works with on this machine.
 struct Workplace {
   connectors::Source& source;
@@ -103,8 +106,7 @@ struct Workplace {
   std::function<std::unique_ptr<connectors::Sink>()> open_sink;
   std::filesystem::path scratch;
   size_t lanes = 1;
-  // Stored bytes read and rows written so far. Called from one thread at a time; may be empty.
-  std::function<void(int64_t bytes, int64_t rows)> on_progress;
+  TaskProgress on_progress;
 };
 
 struct InputOutcome {

@@ -88,4 +88,11 @@ void Turn::add_warnings(const std::vector<std::string>& warnings) {
 
 void Turn::note_pending(Timestamp since) { oldest_pending = std::min(oldest_pending.value_or(since), since); }
 
+TaskProgress Turn::row_progress() const {
+  if (!options.on_progress) return {};
+  return [this](int64_t /*bytes*/, int64_t rows) {
+    options.on_progress({.job = report.job, .rows = report.counts.rows_written + rows});
+  };
+}
+
 }  // namespace freshet::jobs

@@ -36,6 +36,8 @@ struct Turn {
   void add_committed(const RunId& run, const ledger::Counts& counts);
   void add_warnings(const std::vector<std::string>& warnings);
   void note_pending(Timestamp since);
+  // For a load whose size is not known. Empty if nobody watches.
+  TaskProgress row_progress() const;
 
   Home& home;
   const ledger::JobRecord record;

@@ -10,10 +10,6 @@
 namespace freshet::jobs::replication {
 namespace {
 
-bool takes_over_by(const Job& job, const connectors::TargetState& state, std::string_view way) {
-  return job.must_take_over(state) && job.options.keyword("ON_EXISTING_ROWS") == way;
-}
-
 // Watermarks merge even their first copy, and `must_take_over` sees only the rows that a job wrote.
 bool reloads_foreign_rows(const Job& job, const Replica& replica, const connectors::TargetState& state) {
   return replica.mode == Mode::incremental && job.record.last_run.text.empty() && state.had_rows &&
@@ -27,13 +23,6 @@ Task task_for(const Job& job, const connectors::TargetState& state, const RowSou
   if (!shipment.match_key.empty()) connectors::ensure_sequence(task.system_columns);
   if (shipment.deletes_keys) task.system_columns.push_back(connectors::delete_flag());
   return task;
-}
-
-Load::OnProgress progress_of(const Turn& turn) {
-  if (!turn.options.on_progress) return {};
-  return [&turn](int64_t /*bytes*/, int64_t rows) {
-    turn.options.on_progress({.job = turn.report.job, .rows = turn.report.counts.rows_written + rows});
-  };
 }
 
 }  // namespace
@@ -51,7 +40,7 @@ Destination::Destination(Home& home, sql::JobDefinition definition, ledger::JobR
   const Job job = open();
   if (!job.options.has("ON_EXISTING_ROWS")) return;
   const connectors::TargetState state = job.checked_state();
-  if (takes_over_by(job, state, "RESUME") && !state.mark.lost_rows)
+  if (job.takes_over_by("RESUME", state) && !state.mark.lost_rows)
     standings_ = parse_standings(state.mark.stream_position);
 }
 
@@ -81,7 +70,7 @@ void Destination::load(Turn& turn, const Replica& replica, const Shipment& shipm
   const connectors::TargetState state = job.checked_state();
   RowSource source(shipment.inputs);
   Task task = task_for(job, state, source, shipment);
-  const bool reloads = takes_over_by(job, state, "RELOAD") || reloads_foreign_rows(job, replica, state);
+  const bool reloads = job.takes_over_by("RELOAD", state) || reloads_foreign_rows(job, replica, state);
   LoadRules rules{.resolution = {.replaces_all_rows = shipment.replaces_all_rows || (reloads && replica.is_mirror()),
                                  .has_distinct_keys = shipment.has_distinct_keys &&
                                                       task.rules.transformations.empty() && !task.rules.function}};
@@ -99,16 +88,12 @@ void Destination::load(Turn& turn, const Replica& replica, const Shipment& shipm
   run.carry_out([&] {
     Load load(home_, *target, state, run, rules);
     const TaskResult executed =
-        QueryRows::unwrapping([&] { return load.write(task, shipment.read_from(source), progress_of(turn)); });
+        QueryRows::unwrapping([&] { return load.write(task, shipment.read_from(source), turn.row_progress()); });
     if (!load.failed_inputs().empty()) refuse("{}", load.failed_inputs()[0].message());
-    ledger::Counts counts{
-        .bytes_read = shipment.advance(next),
-        .values_substituted = shipment.shares ? shipment.shares->values_substituted() : source.values_substituted()};
-    for (const InputOutcome& outcome : executed.inputs) counts += outcome.counts;
-    counts.rows_written = 0;
-    counts += load.delivered();
-    warnings = load.warnings();
-    if (counts.rows_written > 0 && !executed.unseen_fields.empty()) warnings.push_back(unseen_fields_warning(executed));
+    ledger::Counts counts = load.counts(executed);
+    counts.bytes_read += shipment.advance(next);
+    counts.values_substituted += shipment.shares ? shipment.shares->values_substituted() : source.values_substituted();
+    warnings = load.warnings(executed);
     run.draft().stream_end = to_text(next);
     run.balance(counts, counts.rows_read, {}, *executed.rejects);
     // A run with no rows takes a number too, which shows a later job of this name that there is a mark to take over.

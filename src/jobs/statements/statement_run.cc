@@ -131,10 +131,8 @@ StatementResult StatementRunner::try_once(const iceberg::TableName& name, Statem
     const TaskResult executed = QueryRows::unwrapping([&] { return load.write(task, source); });
     require_all_rows(load, executed);
 
-    ledger::Counts counts = executed.inputs[0].counts;
-    counts.rows_written = 0;
+    ledger::Counts counts = load.counts(executed);
     counts.rows_produced = counts.rows_read;
-    counts += load.delivered();
     RowTally rows = changes->tally();
     if (changes->overwrites()) rows.deleted = counts.rows_removed;
     result = {rows, counts.rows_superseded + counts.rows_removed - rows.updated - rows.deleted};

@@ -48,8 +48,7 @@ Timestamp Transformation::boundary(std::string_view option, Timestamp meaning_of
 }
 
 bool Transformation::resumes(const connectors::TargetState& target) const {
-  return job_.must_take_over(target) && job_.options.keyword("ON_EXISTING_ROWS") == "RESUME" &&
-         !target.mark.run.text.empty();
+  return job_.takes_over_by("RESUME", target) && !target.mark.run.text.empty();
 }
 
 FeedRules Transformation::feed_rules() const {
@@ -103,7 +102,7 @@ void Transformation::require_whole_inputs(const Limits& limits) {
 }
 
 bool Transformation::starts_over(const connectors::TargetState& target) const {
-  if (!view_) return job_.must_take_over(target) && job_.options.keyword("ON_EXISTING_ROWS") == "RELOAD";
+  if (!view_) return job_.takes_over_by("RELOAD", target);
   if (must_rebuild_ || !repairs_.empty()) return true;
   // A row cannot be taken out of an aggregate again.
   return view_->kind() == View::Kind::partials && job_.record.position &&

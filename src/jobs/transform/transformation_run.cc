@@ -33,7 +33,7 @@ class TransformationRun {
         query_(transformation, target, step),
         run_(job_.home, target, plan(transformation, clock)) {}
 
-  Transformed carry_out(const Load::OnProgress& on_progress) {
+  Transformed carry_out(const TaskProgress& on_progress) {
     run_.carry_out([&] {
       ledger::AuditStore(job_.home.ledger).add_warnings(run_.record().id, query_.query().missing_fields());
       job_.target ? write_table(on_progress) : write_files();
@@ -62,7 +62,7 @@ class TransformationRun {
                                    query_.match_key());
   }
 
-  void write_table(const Load::OnProgress& on_progress) {
+  void write_table(const TaskProgress& on_progress) {
     const std::unique_ptr<connectors::Target> matching = query_.match_key().empty() ? nullptr : matching_target();
     Load load(job_.home, matching ? *matching : *job_.target, target_, run_);
     TaskResult executed =
@@ -72,14 +72,11 @@ class TransformationRun {
     if (executed.scrutiny.examined > 0 && !executed.unseen_fields.empty())
       warnings_.push_back(unseen_fields_warning(executed));
 
-    ledger::Counts written = executed.inputs.front().counts;
-    written.rows_written = 0;
-    written += load.delivered();
     const int64_t used = query_.sequence_count();
     const int64_t next_sequence =
         target_.next_sequence + (job_.definition.is_view() ? used : (2 * used) + kSpareSequences);
     run_.draft().next_sequence = next_sequence;
-    balance(written, *executed.rejects);
+    balance(load.counts(executed), *executed.rejects);
     load.commit({.next_sequence = next_sequence, .deletes_all_rows = starts_over_});
   }
 
@@ -149,7 +146,7 @@ class TransformationRun {
 }  // namespace
 
 Transformed transform(Transformation& transformation, const connectors::TargetState& target, const Step& step,
-                      Timestamp clock, const Load::OnProgress& on_progress) {
+                      Timestamp clock, const TaskProgress& on_progress) {
   return TransformationRun(transformation, target, step, clock).carry_out(on_progress);
 }
 

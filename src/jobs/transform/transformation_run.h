@@ -14,7 +14,7 @@ struct Transformed {
 
 // Throws as `Run::carry_out` does.
 Transformed transform(Transformation& transformation, const connectors::TargetState& target, const Step& step,
-                      Timestamp clock, const Load::OnProgress& on_progress);
+                      Timestamp clock, const TaskProgress& on_progress);
 
 // `lake.shop.orders, lake.shop.customers`
 std::string sources_of(const sql::JobDefinition& job);

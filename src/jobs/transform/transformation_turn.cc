@@ -51,19 +51,14 @@ bool take_step(Turn& turn, const Graph& graph, const Job& job) {
     step.range = {limits.position, limits.position};
   if (step.range) {
     if (plans_without_target(job)) target = job.checked_state();
-    Load::OnProgress on_progress;
-    if (turn.options.on_progress) {
-      on_progress = [&](int64_t /*bytes*/, int64_t rows) {
-        turn.options.on_progress({.job = job.record.name, .rows = turn.report.counts.rows_written + rows});
-      };
-    }
+
     const std::optional<View>& view = transformation.view();
     if (view && transformation.starts_over(target) && transformation.tables().has_retention(view->source())) {
       turn.add_warnings(
           {"Rows of its table were changed, so the view was rebuilt, without those that retention had deleted."});
     }
     const std::vector<std::string> passed_changes = following->warnings(*step.range);
-    const Transformed done = transform(transformation, target, step, turn.clock, on_progress);
+    const Transformed done = transform(transformation, target, step, turn.clock, turn.row_progress());
     if (!transformation.repairs().empty()) job.home.ledger.clear_stale_runs(transformation.repairs());
     turn.add_warnings(passed_changes);
     turn.add_warnings(done.warnings);
