@@ -25,10 +25,6 @@ using connectors::TargetState;
 
 namespace {
 
-sql::Path table_written_by(const sql::JobDefinition& job) {
-  return job.is_view() ? state_table_of(job.target) : job.target;
-}
-
 // The job of a group's table has no groups, and so cannot be asked for its replicas.
 bool captures_changes(const sql::JobDefinition& job) {
   const sql::Options options = check_options(job);

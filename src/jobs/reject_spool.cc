@@ -1,7 +1,5 @@
 #include "jobs/reject_spool.h"
 
-#include <unistd.h>
-
 #include <cerrno>
 #include <cstring>
 #include <utility>
@@ -30,10 +28,7 @@ void RejectSpool::check(bool succeeded) const {
 void RejectSpool::add(const ledger::Reject& reject) {
   const std::lock_guard lock(mutex_);
   if (!file_) {
-    std::string name = folder_ / "rejects-XXXXXX";
-    const int descriptor = mkstemp(name.data());
-    check(descriptor >= 0 && unlink(name.c_str()) == 0);
-    file_.reset(fdopen(descriptor, "w+b"));
+    file_ = make_unnamed_file(folder_);
     check(file_ != nullptr);
   }
   const auto write = [&](const void* bytes, size_t size) { check(std::fwrite(bytes, 1, size, file_.get()) == size); };

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 
+#include "jobs/unnamed_file.h"
 #include "ledger/records.h"
 
 namespace freshet::jobs {
@@ -27,7 +28,7 @@ class RejectSpool {
 
   std::filesystem::path folder_;
   std::mutex mutex_;
-  std::unique_ptr<FILE, int (*)(FILE*)> file_{nullptr, std::fclose};
+  UnnamedFile file_{nullptr, std::fclose};
   int64_t unread_ = 0;
   bool is_reading_ = false;
 };

@@ -8,6 +8,7 @@
 #include "jobs/balance/unbalanced.h"
 #include "jobs/recovery.h"
 #include "ledger/acting_user.h"
+#include "sql/printer.h"
 
 namespace freshet::jobs {
 
@@ -78,5 +79,7 @@ ledger::Balance row_balance(const ledger::Counts& counts, int64_t offered) {
   throw Unbalanced(ErrorKind::internal, "The run does not balance, so it was not committed: " + balance.detail,
                    balance);
 }
+
+std::string recorded_name(const iceberg::TableName& table) { return sql::to_sql(connectors::full_name(table)); }
 
 }  // namespace freshet::jobs

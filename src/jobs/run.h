@@ -52,4 +52,7 @@ class Run {
 // Throws Unbalanced unless the counts account for each of the `offered` rows, and for those restored.
 ledger::Balance row_balance(const ledger::Counts& counts, int64_t offered);
 
+// As a run's source or target: `lake.db.t`.
+std::string recorded_name(const iceberg::TableName& table);
+
 }  // namespace freshet::jobs

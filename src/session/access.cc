@@ -172,7 +172,7 @@ void AccessCheck::need_executors_for_table(const sql::Path& table) {
 void AccessCheck::need_query(const sql::Query& query) {
   try {
     for (const sql::Path& table : jobs::tables_read_by({.transformation = sql::Transformation{.query = query}}))
-      need_table(jobs::find_view(home_, table) ? jobs::state_table_of(table) : table, CatalogUse::read);
+      need_table(jobs::stored_table_of(home_, table), CatalogUse::read);
   } catch (const Error&) {
     return;  // Checking the query itself will say what is wrong with its names.
   }
@@ -210,7 +210,7 @@ void AccessCheck::need_job(const sql::JobDefinition& job) {
     return stored ? missing_for_staging(home_, definition_of(*stored)) : Missing();
   });
   if (job.target.empty() || job.writes_sql_table()) return;
-  const sql::Path table = job.is_view() ? jobs::state_table_of(job.target) : job.target;
+  const sql::Path table = jobs::table_written_by(job);
   need_table_to_exist(table, {});
   need_table(table, CatalogUse::write);
 }

@@ -1,6 +1,7 @@
 // VERIFY, DIAGNOSE, REPLAY and UNDO.
 #include "base/text.h"
 #include "jobs/repair/repair.h"
+#include "jobs/repair/staleness.h"
 #include "jobs/verify/diagnosis.h"
 #include "jobs/verify/verify.h"
 #include "session/listing.h"
@@ -79,9 +80,8 @@ Outcome outcome_of(Call& call, const sql::Repair& statement, const jobs::RepairR
   call.notices.append_range(report.done.warnings);
   for (const jobs::JobReport& turn : report.downstream) add_turn_report(call, outcome, turn);
   if (!report.stale.empty()) {
-    call.notices.push_back(std::format(
-        "The tables of {} are stale now. To bring them up to date: {}", join(report.stale, ", "),
-        sql::to_sql(sql::Repair{.verb = RepairVerb::replay_stale, .subject = report.job, .cascades = true})));
+    call.notices.push_back(std::format("The tables of {} are stale now. To bring them up to date: {}",
+                                       join(report.stale, ", "), jobs::replay_stale_statement(report.job)));
   }
   return outcome;
 }

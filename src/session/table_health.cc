@@ -4,7 +4,7 @@
 #include "jobs/balance/checks.h"
 #include "jobs/job.h"
 #include "jobs/repair/staleness.h"
-#include "sql/parser.h"
+#include "session/objects.h"
 #include "sql/printer.h"
 #include "sql/wording.h"
 
@@ -25,8 +25,7 @@ std::map<std::string, TableHealth> health_of_tables(jobs::Home& home) {
     std::vector<std::string> names;
     if (!node->definition.groups.empty()) {
       for (const ledger::JobRecord& part : home.ledger.parts(node->record.id) | std::views::values) {
-        if (!part.target_identity.empty())
-          names.push_back(jobs::target_text(sql::parse_definition<sql::JobDefinition>(part.sql)));
+        if (!part.target_identity.empty()) names.push_back(jobs::target_text(definition_of(part)));
       }
     } else {
       names.push_back(node->definition.is_view() ? sql::to_sql(node->definition.target)
@@ -71,13 +70,14 @@ Listing monitoring_tables(jobs::Home& home) {
     const auto found =
         std::ranges::find_if(qualities, [&](const ledger::Quality& one) { return one.occasion.target == name; });
     const ledger::Quality quality = found == qualities.end() ? ledger::Quality() : *found;
-    const sql::Repair repair{.verb = sql::Repair::Verb::replay_stale, .subject = table.stale_job, .cascades = true};
-    std::vector<engine::Datum> row{name,
-                                   or_null(join(table.writers, ", ")),
-                                   or_null(table.last_commit),
-                                   !table.stale_job.empty(),
-                                   or_null(table.stale_job.empty() ? "" : sql::to_sql(repair)),
-                                   as_fraction(quality.overall())};
+
+    std::vector<engine::Datum> row{
+        name,
+        or_null(join(table.writers, ", ")),
+        or_null(table.last_commit),
+        !table.stale_job.empty(),
+        or_null(table.stale_job.empty() ? "" : jobs::replay_stale_statement(table.stale_job)),
+        as_fraction(quality.overall())};
     row.append_range(quality.scores | std::views::transform(as_fraction));
     std::vector<std::string> failing;
     for (const ledger::Measure& measure : measures) {
@@ -101,7 +101,7 @@ Listing monitoring_expectations(jobs::Home& home) {
                   {"job_id"}};
   const std::vector<ledger::Measure> measures = home.ledger.measures();
   for (const ledger::JobRecord& job : home.ledger.jobs()) {
-    for (const sql::Expectation& expectation : sql::parse_definition<sql::JobDefinition>(job.sql).expectations) {
+    for (const sql::Expectation& expectation : definition_of(job).expectations) {
       int64_t checked = 0;
       int64_t failed = 0;
       std::optional<Timestamp> time;

@@ -115,7 +115,7 @@ void require_writable_name(const sql::Path& name) {
 
 std::shared_ptr<const engine::Table> open_table(jobs::Home& home, const sql::Path& name, Notices& notices,
                                                 bool is_read_optimized) {
-  if (!is_system_name(name) && jobs::find_view(home, name)) return jobs::open_latest_view(home, name);
+  if (!is_system_name(name) && jobs::find_view(home, name)) return jobs::open_latest(home, name);
   if (!is_system_name(name)) {
     iceberg::Table table = load_table(home, name);
     const auto hudi = connectors::as_hudi(table);

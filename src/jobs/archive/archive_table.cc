@@ -6,6 +6,7 @@
 #include "iceberg/commit.h"
 #include "iceberg/file_scan.h"
 #include "jobs/archive/entry_batches.h"
+#include "jobs/archive/settings.h"
 
 namespace freshet::jobs {
 namespace {
@@ -90,9 +91,7 @@ void require_archive(const iceberg::Table& table, std::span<const ledger::BookCo
 bool is_archive(const iceberg::Table& table) { return table.metadata.property(kArchiveProperty).has_value(); }
 
 ArchiveTable::ArchiveTable(Home& home, const std::string& place, const ledger::BookLayout& layout)
-    : home_(home),
-      name_{place.substr(place.find('.') + 1), layout.table, place.substr(0, place.find('.'))},
-      columns_(layout.columns) {
+    : home_(home), name_{place.substr(place.find('.') + 1), layout.table, catalog_in(place)}, columns_(layout.columns) {
   columns_.push_back({std::string(kRollColumn), ledger::BookColumn::Type::integer});
   if (layout.find("definition")) columns_.push_back({std::string(kWithheldColumn), ledger::BookColumn::Type::integer});
 }

@@ -92,7 +92,7 @@ void purge_void_rolls(Home& home) {
   for (const Roll& roll : snapshot->void_rolls()) by_place[roll.place].push_back(roll);
   const std::vector<std::string> catalogs = home.lake.catalog_names();
   for (const auto& [place, rolls] : by_place) {
-    if (!std::ranges::contains(catalogs, place.substr(0, place.find('.')))) continue;
+    if (!std::ranges::contains(catalogs, catalog_in(place))) continue;
     for (const Book book : ledger::kBooks) ArchiveTable(home, place, snapshot->layout(book)).purge(rolls);
     store.forget_rolls(rolls);
   }

@@ -36,7 +36,7 @@ std::vector<std::string> alter_archive_settings(Home& home, const sql::OptionLis
   if (wanted.is_written("ROLL_INTO")) {
     sql::at(wanted.location("ROLL_INTO"), [&] {
       const std::string place = archive_place(wanted);
-      home.lake.catalog(place.substr(0, place.find('.')));
+      home.lake.catalog(catalog_in(place));
       if (const std::string obstacle = obstacle_to_rolling(home, place); !obstacle.empty()) refuse("{}", obstacle);
     });
   }
@@ -58,7 +58,7 @@ std::string archive_place(const sql::Options& settings) {
 }
 
 std::string obstacle_to_rolling(const Home& home, const std::string& place) {
-  if (!home.state || place.substr(0, place.find('.')) != connectors::kLakeCatalog) return "";
+  if (!home.state || catalog_in(place) != connectors::kLakeCatalog) return "";
   return std::format(
       "With --state, audit records cannot roll into {}, which is lost with the home's disk. Name another catalog: "
       "ALTER TABLE {} SET ROLL_INTO = 'my_catalog.freshet_audit'",

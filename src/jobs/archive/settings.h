@@ -17,6 +17,7 @@ std::vector<std::string> alter_archive_settings(Home& home, const sql::OptionLis
 
 // ROLL_INTO, as `catalog.database`.
 std::string archive_place(const sql::Options& settings);
+inline std::string catalog_in(const std::string& place) { return place.substr(0, place.find('.')); }
 // Empty if records can roll into this place.
 std::string obstacle_to_rolling(const Home& home, const std::string& place);
 

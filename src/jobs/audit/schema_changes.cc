@@ -6,9 +6,9 @@
 #include "connectors/streams/message_chunk.h"
 #include "jobs/audit/field_paths.h"
 #include "jobs/job.h"
+#include "jobs/run.h"
 #include "ledger/acting_user.h"
 #include "ledger/audit_store.h"
-#include "sql/printer.h"
 
 namespace freshet::jobs {
 namespace {
@@ -142,7 +142,7 @@ Evolution evolve_on_record(Home& home, const ledger::RunRecord& run, const std::
 void record_alteration(Home& home, const Fields& before, const iceberg::Table& after, const std::string& job_name) {
   const auto layout = [](const Fields& schema) { return Layout::from(schema, "", {}); };
   ledger::AuditStore(home.ledger)
-      .put_schema_changes({{{}, job_name, sql::to_sql(connectors::full_name(after.name)), now()},
+      .put_schema_changes({{{}, job_name, recorded_name(after.name), now()},
                            after.metadata.uuid,
                            after.metadata.schema_id,
                            ledger::current_user(),

@@ -12,12 +12,13 @@ std::string extent_of(const QueryShape& shape, const Step& step, Tables& tables)
     // The numbers and times of an external table's rows are made up as they are read.
     if (intake.stretches.empty() || tables.is_external(input.table->name)) continue;
     const ledger::Position end = intake.rows.end;
+    const SequenceBounds sequences = SequenceBounds::of(intake.stretches);
     inputs.push_back({{"table", sql::to_sql(full_path(input.table->name))},
                       {"column", input.column},
                       {"first-time", to_micros(intake.stretches.front().time)},
                       {"last-time", to_micros(end.time) - (end.sequence == 0 ? 1 : 0)},
-                      {"first-sequence", std::ranges::min(intake.stretches, {}, &Stretch::first).first},
-                      {"last-sequence", std::ranges::max(intake.stretches, {}, &Stretch::last).last}});
+                      {"first-sequence", sequences.first},
+                      {"last-sequence", sequences.last}});
   }
   return inputs.empty() ? "" : nlohmann::json{{"inputs", std::move(inputs)}}.dump();
 }

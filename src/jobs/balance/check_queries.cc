@@ -70,7 +70,7 @@ class CheckQuery {
   ledger::Balance evaluate() {
     using enum sql::CheckDefinition::Kind;
     const bool needs_columns = check_.kind != rows && check_.kind != rows_per_run && check_.kind != fresh;
-    if (needs_columns && std::ranges::all_of(open(check_.table)->fields(), connectors::is_system_name, &Field::name))
+    if (needs_columns && !has_own_columns(open(check_.table)->fields()))
       return check_balance(check_, 0, 0, "The table has no columns yet.");
     switch (check_.kind) {
       case expect:
@@ -174,8 +174,7 @@ class CheckQuery {
     std::vector<std::string> equalities;
     for (const auto& [own, other] : std::views::zip(check_.columns, check_.other_columns))
       equalities.push_back(std::format("{} = {}", column_sql(own, "t"), column_sql(other, "o")));
-    const bool has_columns =
-        !std::ranges::all_of(open(check_.other_table)->fields(), connectors::is_system_name, &Field::name);
+    const bool has_columns = has_own_columns(open(check_.other_table)->fields());
     return failing_rows(
         std::format(
             "SELECT count(*), count(*) FILTER (is_orphan), min(k::VARCHAR) FILTER (is_orphan) FROM ("

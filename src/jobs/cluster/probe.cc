@@ -153,11 +153,9 @@ std::vector<std::string> probe_job(const Job& job) {
   Crew crew(job.home, job.record);
   Prober prober(crew);
   for (const sql::Path& table : tables_read_by(definition))
-    prober.need_table(connectors::lake_table_name(find_view(job.home, table) ? state_table_of(table) : table), false);
+    prober.need_table(connectors::lake_table_name(stored_table_of(job.home, table)), false);
   if (definition.writes_lake_table())
-    prober.need_table(
-        connectors::lake_table_name(definition.is_view() ? state_table_of(definition.target) : definition.target),
-        true);
+    prober.need_table(connectors::lake_table_name(table_written_by(definition)), true);
   if (!definition.transformation && connectors::source_kind(definition.source_kind).open)
     prober.need({.what = "the job's files",
                  .connection = definition.connection,

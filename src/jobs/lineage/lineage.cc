@@ -108,7 +108,7 @@ void Lineage::add_transformation(const ledger::JobRecord& record, const sql::Job
 
   if (!tracer_) {
     tracer_.emplace([this](const sql::Path& name) {
-      if (find_view(home_, name)) return open_latest_view(home_, name);
+      if (find_view(home_, name)) return open_latest(home_, name);
       return connectors::query_table(home_.lake.load(connectors::lake_table_name(name)));
     });
   }

@@ -112,6 +112,12 @@ const std::map<RunId, int64_t>& History::edits_of(const RunId& run) const {
   return found == edits_.end() ? kNone : found->second;
 }
 
+void History::require_no_open_run() const {
+  if (open_runs_.empty()) return;
+  refuse("The run {} into the table is still open, and cannot be closed yet. `freshet run` says why.",
+         open_runs_[0].id.text);
+}
+
 const Family* History::family_of(std::string_view run) const {
   const auto found = family_by_run_.find(run);
   return found == family_by_run_.end() ? nullptr : &families_[found->second];

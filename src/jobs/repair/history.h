@@ -38,6 +38,7 @@ class History {
   std::vector<const Family*> families_of(const ledger::JobRecord& job) const;
   const std::vector<ledger::RunRecord>& open_runs() const { return open_runs_; }
 
+  void require_no_open_run() const;
   // Null unless the run has committed here.
   const Family* family_of(std::string_view run) const;
   // Whether its rows belong in the table.

@@ -145,9 +145,7 @@ void repair_once(const Job& job, const sql::Repair& statement, const std::filesy
   report.loads = plan.steps.size();
   if (plan.steps.empty() || job.home.settings.dry_run) return;
   if (job.record.last_run.text.empty()) refuse("The job has yet to take over from its predecessor. Let it run first.");
-  if (!history.open_runs().empty())
-    refuse("The run {} into the table is still open, and cannot be closed yet. `freshet run` says why.",
-           history.open_runs()[0].id.text);
+  history.require_no_open_run();
   try {
     std::filesystem::create_directories(job.home.scratch());
     report.done = carry_out_repair(job, history, plan);

@@ -1,6 +1,7 @@
 #include "jobs/repair/staleness.h"
 
 #include "jobs/transform/transformation.h"
+#include "sql/printer.h"
 
 namespace freshet::jobs {
 namespace {
@@ -126,6 +127,10 @@ std::map<std::string, std::string> stale_jobs(const Home& home, const Graph& gra
       stale.try_emplace(reader->record.name, node->record.name);
   }
   return stale;
+}
+
+std::string replay_stale_statement(const std::string& job) {
+  return sql::to_sql(sql::Repair{.verb = sql::Repair::Verb::replay_stale, .subject = job, .cascades = true});
 }
 
 }  // namespace freshet::jobs

@@ -17,4 +17,7 @@ std::vector<const Node*> downstream_of(const Graph& graph, std::vector<sql::Path
 // For each job or view whose table is out of date, by name: the one that has stale runs, which may be itself.
 std::map<std::string, std::string> stale_jobs(const Home& home, const Graph& graph);
 
+// The statement that brings the job's table, and all after it, up to date.
+std::string replay_stale_statement(const std::string& job);
+
 }  // namespace freshet::jobs

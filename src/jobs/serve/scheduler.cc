@@ -206,8 +206,7 @@ void Scheduler::finish(ServedJob& job, const JobReport& report, const std::vecto
   }
   if (const sql::JobDefinition& definition = job.node().definition;
       !report.runs.empty() && definition.writes_lake_table()) {
-    const sql::Path table = definition.is_view() ? state_table_of(definition.target) : definition.target;
-    untended_commits_[connectors::lake_table_name(table)] += report.runs.size();
+    untended_commits_[connectors::lake_table_name(table_written_by(definition))] += report.runs.size();
   } else if (!definition.groups.empty()) {
     for (const RunId& run : report.runs) {
       const std::optional<ledger::RunRecord> record = home_.ledger.find_run(run);

@@ -37,8 +37,7 @@ std::vector<Step> cut_by_rows(const Step& whole, size_t tasks) {
     StepIntake& intake = steps.emplace_back(empty).intakes[0];
     intake.stretches.assign_range(std::span(stretches).subspan(first, count));
     intake.rows = {intake.stretches.front().start(), intake.stretches.back().end()};
-    intake.sequences = {std::ranges::min(intake.stretches, {}, &Stretch::first).first,
-                        std::ranges::max(intake.stretches, {}, &Stretch::last).last};
+    intake.sequences = SequenceBounds::of(intake.stretches);
   }
   return steps;
 }
@@ -205,9 +204,7 @@ QueryTally QueryShares::tally() const {
     sum.rejects.append_range(found.tally.rejects);
   }
   // With a look-back, neighbouring shares read and reject some of the same rows.
-  const auto place = [](const ledger::Reject& reject) { return std::tie(reject.file, reject.row); };
-  std::ranges::sort(sum.rejects, {}, place);
-  sum.rejects.erase(std::ranges::unique(sum.rejects, {}, place).begin(), sum.rejects.end());
+  keep_each_once(sum.rejects);
   sum.counts.rows_rejected = std::ssize(sum.rejects);
   sum.counts.rows_read = rows_read_in(terms_.step);
   return sum;

@@ -25,8 +25,6 @@ constexpr int64_t kRowsToLookAhead = 32'768;
 constexpr int64_t kManyRows = 1LL << 32;
 constexpr size_t kLongestDefinition = 64 << 10;
 
-std::string audited_name(const iceberg::TableName& name) { return sql::to_sql(connectors::full_name(name)); }
-
 // Every column takes the values that come under its own name, by conversion.
 Layout by_column_names(const Layout& layout) { return Layout::from(layout.fields(), "", layout.last_id); }
 
@@ -55,7 +53,7 @@ StatementRunner::StatementRunner(Home& home, std::stop_token stop) : home_(home)
 StatementRunner::~StatementRunner() { home_.clear_scratch(); }
 
 bool StatementRunner::has_open_run(const iceberg::TableName& name) const {
-  return std::ranges::contains(home_.ledger.open_runs(), audited_name(name), &ledger::RunRecord::target);
+  return std::ranges::contains(home_.ledger.open_runs(), recorded_name(name), &ledger::RunRecord::target);
 }
 
 StatementResult StatementRunner::carry_out(const iceberg::TableName& name, StatementText text, const Plan& plan) {
@@ -88,7 +86,7 @@ StatementResult StatementRunner::try_once(const iceberg::TableName& name, Statem
   Run run(home_, *state,
           {.record = {.job_name = std::string(kStatementJobName),
                       .source = std::string(text.verb),
-                      .target = audited_name(name),
+                      .target = recorded_name(name),
                       .definition = std::string(utf8_prefix(text.whole, kLongestDefinition)),
                       .load_time = now()}});
   const auto next = [&] {

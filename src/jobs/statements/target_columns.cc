@@ -13,6 +13,10 @@ Fields own_columns(Fields schema) {
   return schema;
 }
 
+bool has_own_columns(const Fields& schema) {
+  return !std::ranges::all_of(schema, connectors::is_system_name, &Field::name);
+}
+
 std::vector<std::string> names_of(const Fields& fields) {
   return {std::from_range, fields | std::views::transform(&Field::name)};
 }

@@ -12,6 +12,7 @@ namespace freshet::jobs {
 
 // All but the system columns.
 Fields own_columns(Fields schema);
+bool has_own_columns(const Fields& schema);
 
 // Refuses a system column, and a name that none of them has.
 const Field& require_column(const Fields& columns, const std::string& name);

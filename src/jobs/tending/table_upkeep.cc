@@ -38,8 +38,6 @@ int64_t manifests_of(const iceberg::Table& table) {
   return snapshot ? std::ssize(iceberg::read_manifest_list(table, *snapshot)) : 0;
 }
 
-std::string ledger_name(const iceberg::TableName& name) { return sql::to_sql(connectors::full_name(name)); }
-
 }  // namespace
 
 TableUpkeep::TableUpkeep(Home& home, const iceberg::TableName& name, bool dry_run, UpkeepReport& report)
@@ -72,7 +70,7 @@ bool TableUpkeep::retain() {
       report_.notices.push_back(std::format("COLUMN_DATA_RETENTION names {}, which the table lacks.", column.name));
   }
   for (const ledger::RunRecord& run : home_.ledger.open_runs()) {
-    if (run.target != ledger_name(table_.name)) continue;
+    if (run.target != recorded_name(table_.name)) continue;
     report_.notices.push_back(std::format("Retention waits until `freshet run` has closed the run {}.", run.id.text));
     return false;
   }
@@ -103,8 +101,8 @@ void TableUpkeep::commit_retention(const connectors::RetentionPlan& plan) {
   Run run(home_, state,
           {.record = {.job = {std::format("{}-{}", job_name, state.identity)},
                       .job_name = job_name,
-                      .source = ledger_name(table_.name),
-                      .target = ledger_name(table_.name),
+                      .source = recorded_name(table_.name),
+                      .target = recorded_name(table_.name),
                       .definition = sql::to_sql(home_.lake.definition(table_.name).value()),
                       .load_time = now()}});
   const ledger::RunRecord& record = run.record();

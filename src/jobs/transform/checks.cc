@@ -10,6 +10,7 @@
 #include "jobs/cluster/cluster_options.h"
 #include "jobs/commit_interval.h"
 #include "jobs/python_function.h"
+#include "jobs/statements/target_columns.h"
 #include "jobs/transform/transformation.h"
 #include "sql/ignored_option.h"
 #include "sql/printer.h"
@@ -70,10 +71,6 @@ sql::TableDefinition state_definition(const sql::JobDefinition& view) {
   return table;
 }
 
-bool has_own_columns(const engine::Table& table) {
-  return !std::ranges::all_of(table.fields(), connectors::is_system_name, &Field::name);
-}
-
 // Until then it has only its declared columns, so a field that it lacks is no sign of a mistake.
 bool awaits_first_load(const Home& home, const sql::Path& table) {
   const Graph graph(home);
@@ -93,8 +90,7 @@ std::vector<std::string> prepare_view(Home& home, const sql::JobDefinition& defi
   }
   std::vector<std::string> notices = View(*std::make_shared<Tables>(home), definition).check();
   const auto is_empty = [&](const sql::Path& table) {
-    return !has_own_columns(*open_table_or_view(*std::make_shared<Tables>(home), table, {})) ||
-           awaits_first_load(home, table);
+    return !has_own_columns(open_latest(home, table)->fields()) || awaits_first_load(home, table);
   };
   if (std::ranges::any_of(tables_read_by(definition), is_empty)) notices.clear();
   for (const sql::Path& table : tables_read_by(definition)) {
@@ -272,7 +268,7 @@ std::vector<std::string> prepare_transformation(Home& home, const sql::JobDefini
   }
   bool has_seen_rows = true;
   for (const TimePredicate& input : transformation.shape()->inputs) {
-    has_seen_rows &= has_own_columns(*transformation.tables().table(input.table->name)) &&
+    has_seen_rows &= has_own_columns(transformation.tables().table(input.table->name)->fields()) &&
                      !awaits_first_load(home, input.table->name);
     if (!transformation.tables().is_keyed(input.table->name)) continue;
     notices.push_back(std::format(

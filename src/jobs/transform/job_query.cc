@@ -38,6 +38,12 @@ engine::JobRules query_rules(const sql::JobDefinition& job, const sql::Options& 
               std::ranges::contains(options.strings("SKIP_VALIDATIONS"), "ALLOW_CARTESIAN_PRODUCT")};
 }
 
+void keep_each_once(std::vector<ledger::Reject>& rejects) {
+  const auto place = [](const ledger::Reject& reject) { return std::tie(reject.file, reject.row); };
+  std::ranges::sort(rejects, {}, place);
+  rejects.erase(std::ranges::unique(rejects, {}, place).begin(), rejects.end());
+}
+
 // An input whose rows can be swapped for a few, to try the query on those.
 class JobQuery::Probe final : public engine::Table {
  public:
@@ -205,9 +211,7 @@ void JobQuery::reject_failing_rows(const engine::ValueError& error) {
     }
   }
   // A look-back tries a row once for each of its windows.
-  const auto place = [](const ledger::Reject& reject) { return std::tie(reject.file, reject.row); };
-  std::ranges::sort(rejects_, {}, place);
-  rejects_.erase(std::ranges::unique(rejects_, {}, place).begin(), rejects_.end());
+  keep_each_once(rejects_);
 }
 
 void JobQuery::bisect(engine::BatchQuery& trial, size_t input, const Batch& rows) {

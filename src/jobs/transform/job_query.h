@@ -14,6 +14,9 @@ namespace freshet::jobs {
 
 engine::JobRules query_rules(const sql::JobDefinition& job, const sql::Options& options);
 
+// Sorts the rejects by their source rows, and leaves one for each.
+void keep_each_once(std::vector<ledger::Reject>& rejects);
+
 // All that it is given must outlive it. For one thread at a time.
 class JobQuery {
  public:

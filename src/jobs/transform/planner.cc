@@ -33,8 +33,7 @@ Step plan_rows(const QueryShape& shape, const engine::Table& table, const Horizo
   if (next > end.time) end = std::clamp({end.time, limits.next_sequence}, end, limits.end_of_retry);
   stretches.erase(cut, stretches.end());
   step.range = {limits.position, end};
-  const SequenceBounds sequences{std::ranges::min(stretches, {}, &Stretch::first).first,
-                                 std::ranges::max(stretches, {}, &Stretch::last).last};
+  const SequenceBounds sequences = SequenceBounds::of(stretches);
   step.intakes.push_back({.rows = *step.range, .stretches = std::move(stretches), .sequences = sequences});
   return step;
 }

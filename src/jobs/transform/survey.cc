@@ -92,6 +92,10 @@ class Surveyor {
 
 }  // namespace
 
+SequenceBounds SequenceBounds::of(std::span<const Stretch> stretches) {
+  return {std::ranges::min(stretches, {}, &Stretch::first).first, std::ranges::max(stretches, {}, &Stretch::last).last};
+}
+
 void SequenceBounds::add_to(const engine::Table& table, std::vector<engine::Predicate>& predicates) const {
   const FieldId id = system_field(table, "$sequence").id;
   if (first != INT64_MIN) predicates.push_back({id, engine::Predicate::Test::greater_equal, {first}});

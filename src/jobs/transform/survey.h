@@ -28,6 +28,9 @@ struct SequenceBounds {
   int64_t first = INT64_MIN;
   int64_t last = INT64_MAX;
 
+  // There must be at least one.
+  static SequenceBounds of(std::span<const Stretch> stretches);
+
   void add_to(const engine::Table& table, std::vector<engine::Predicate>& predicates) const;
 };
 

@@ -84,4 +84,12 @@ Tables::Entry& Tables::entry(const sql::Path& name) {
   return entries_[std::move(key)] = std::move(loaded);
 }
 
+sql::Path table_written_by(const sql::JobDefinition& job) {
+  return job.is_view() ? state_table_of(job.target) : job.target;
+}
+
+sql::Path stored_table_of(const Home& home, const sql::Path& name) {
+  return find_view(home, name) ? state_table_of(name) : name;
+}
+
 }  // namespace freshet::jobs

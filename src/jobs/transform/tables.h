@@ -20,6 +20,10 @@ sql::Path state_table_of(const sql::Path& view);
 // Nothing unless there is a view of this name.
 std::optional<sql::JobDefinition> find_view(const Home& home, const sql::Path& name);
 
+// Both give a table's own name, and for a view that of its state.
+sql::Path table_written_by(const sql::JobDefinition& job);
+sql::Path stored_table_of(const Home& home, const sql::Path& name);
+
 // Make it with `make_shared`. Thread-safe, as views are opened while a query runs.
 class Tables : public std::enable_shared_from_this<Tables> {
  public:

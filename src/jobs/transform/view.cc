@@ -279,7 +279,7 @@ std::vector<MappedColumn> View::refresh_columns() const {
   return columns;
 }
 
-std::shared_ptr<const engine::Table> open_latest_view(Home& home, const sql::Path& name) {
+std::shared_ptr<const engine::Table> open_latest(Home& home, const sql::Path& name) {
   return open_table_or_view(*std::make_shared<Tables>(home), name, {});
 }
 

@@ -66,8 +66,8 @@ class View {
   std::optional<Decomposition> parts_;
 };
 
-// For a query outside any job.
-std::shared_ptr<const engine::Table> open_latest_view(Home& home, const sql::Path& name);
+// A table or view as it is now, for a query outside any job.
+std::shared_ptr<const engine::Table> open_latest(Home& home, const sql::Path& name);
 
 // A table, or a view as of some time.
 std::shared_ptr<const engine::Table> open_table_or_view(Tables& tables, const sql::Path& name, const AsOf& as_of);

@@ -1,7 +1,5 @@
 #include "jobs/verify/print_spool.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <ranges>
 
@@ -31,9 +29,7 @@ void PrintSpool::add(std::span<const Print> prints) {
 
 void PrintSpool::spill() {
   if (!file_) {
-    std::string name = folder_ / "prints-XXXXXX";
-    const int descriptor = mkstemp(name.data());
-    if (descriptor >= 0 && unlink(name.c_str()) == 0) file_.reset(fdopen(descriptor, "w+b"));
+    file_ = make_unnamed_file(folder_);
     if (!file_) refuse_io("keep row hashes in", folder_);
   }
   for (auto& [held, spilt] : buckets_) {

@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 #include "jobs/home.h"
+#include "jobs/unnamed_file.h"
 
 namespace freshet::jobs {
 
@@ -50,7 +51,7 @@ class PrintSpool {
   std::mutex mutex_;
   std::vector<Bucket> buckets_;
   size_t held_ = 0;
-  std::unique_ptr<FILE, int (*)(FILE*)> file_{nullptr, std::fclose};
+  UnnamedFile file_{nullptr, std::fclose};
 };
 
 }  // namespace freshet::jobs

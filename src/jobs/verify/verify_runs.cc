@@ -6,6 +6,7 @@
 #include "jobs/ingestion_run.h"
 #include "jobs/recovery.h"
 #include "jobs/repair/redo.h"
+#include "jobs/repair/staleness.h"
 #include "jobs/runner_lock.h"
 #include "jobs/statements/statement_run.h"
 #include "jobs/transform/transformation.h"
@@ -53,9 +54,7 @@ class RunVerifier {
     target_.emplace(job_);
     history_.emplace(job_.home, job_.target_name);
     stale_ = job_.home.ledger.stale_runs(job_.record.id);
-    if (!history_->open_runs().empty())
-      refuse("The run {} into the table is still open, and cannot be closed yet. `freshet run` says why.",
-             history_->open_runs()[0].id.text);
+    history_->require_no_open_run();
     if (target_->lake) lock.reset();
 
     families_ = history_->families_of(job_.record);
@@ -316,14 +315,12 @@ class RunVerifier {
       std::erase_if(runs,
                     [&](const RunId& run) { return !std::ranges::contains(families_, history_->family_of(run.text)); });
     if (runs.empty()) return;
-    result_.findings.push_back(
-        {"stale",
-         runs.size() == 1 ? runs.begin()->text : "",
-         "",
-         {},
-         std::format("A repair has changed what {} read.", count_of(std::ssize(runs), "run")),
-         sql::to_sql(
-             sql::Repair{.verb = sql::Repair::Verb::replay_stale, .subject = job_.record.name, .cascades = true})});
+    result_.findings.push_back({"stale",
+                                runs.size() == 1 ? runs.begin()->text : "",
+                                "",
+                                {},
+                                std::format("A repair has changed what {} read.", count_of(std::ssize(runs), "run")),
+                                replay_stale_statement(job_.record.name)});
     result_.differing = std::max<int64_t>(result_.differing, 1);
   }
 
