@@ -1,4 +1,4 @@
-// The options of transformation jobs and views, and what CREATE checks of them.
+// What CREATE checks of a transformation job or view, and makes for it.
 #pragma once
 
 #include <filesystem>
@@ -6,18 +6,13 @@
 #include <vector>
 
 #include "jobs/home.h"
-#include "sql/options.h"
 
 namespace freshet::jobs {
-
-const sql::OptionTable& transformation_options();
-const sql::OptionTable& view_options();
 
 // As `Engine::check_syntax`, for a query that may call `time_filter`.
 void check_query_syntax(engine::Engine& engine, sql::Query query);
 
-// As `check_options` and `resolve` of jobs/definition.h.
-sql::Options check_transformation_options(const sql::JobDefinition& job, const sql::Location& location);
+// As `resolve` of jobs/definition.h.
 sql::JobDefinition resolve_transformation(sql::JobDefinition job, const std::filesystem::path& folder,
                                           const sql::Location& location);
 
