@@ -4,7 +4,8 @@
 
 #include "base/text.h"
 #include "jobs/replication/lifecycle.h"
-#include "jobs/transform/transformation.h"
+#include "jobs/transform/selects.h"
+#include "jobs/transform/tables.h"
 #include "sql/parser.h"
 #include "sql/printer.h"
 
@@ -98,18 +99,6 @@ std::vector<sql::Path> tables_read_by(const sql::JobDefinition& job) {
 
 std::string subject_of(const sql::JobDefinition& job) {
   return (job.is_view() ? "materialized view " : job.is_metadata_sync() ? "metadata sync " : "job ") + job.name;
-}
-
-std::vector<Need> needs_of_readers(Home& home, const iceberg::TableName& table) {
-  const sql::Path name = connectors::full_name(table);
-  const Graph graph(home);
-  std::vector<Need> needs;
-  for (const Node* node : graph.in_order()) {
-    if (!node->definition.transformation || !std::ranges::contains(node->reads, name)) continue;
-    const Job job(home, node->record);
-    needs.append_range(Transformation(job).needs(name));
-  }
-  return needs;
 }
 
 }  // namespace freshet::jobs

@@ -37,12 +37,4 @@ class Graph {
 std::vector<sql::Path> tables_read_by(const sql::JobDefinition& job);
 std::string subject_of(const sql::JobDefinition& job);
 
-// A job has yet to read the rows whose `column` is at or after `from`.
-struct Need {
-  std::string job;
-  std::string column;
-  Timestamp from;
-};
-std::vector<Need> needs_of_readers(Home& home, const iceberg::TableName& table);
-
 }  // namespace freshet::jobs

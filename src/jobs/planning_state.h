@@ -20,4 +20,10 @@ inline connectors::TargetState planning_state(const Job& job) {
   return {.identity = job.record.target_identity, .mark = {.job = job.record.id, .run = job.record.last_run}};
 }
 
+// As `planning_state`, for a job whose table may be out of order.
+inline connectors::TargetState unchecked_state(const Job& job) {
+  if (plans_without_target(job)) return planning_state(job);
+  return (job.target ? job.target->state() : std::nullopt).value_or(connectors::TargetState{});
+}
+
 }  // namespace freshet::jobs

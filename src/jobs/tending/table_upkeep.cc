@@ -14,11 +14,10 @@
 #include "iceberg/table_files.h"
 #include "jobs/cluster/spark_application.h"
 #include "jobs/cluster/spark_cluster.h"
-#include "jobs/graph.h"
 #include "jobs/run.h"
 #include "jobs/serve/serve.h"
 #include "jobs/shares/cluster_file_work.h"
-#include "jobs/transform/transformation.h"
+#include "jobs/tending/readers.h"
 #include "sql/printer.h"
 
 namespace freshet::jobs {

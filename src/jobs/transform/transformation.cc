@@ -10,15 +10,6 @@
 #include "sql/printer.h"
 
 namespace freshet::jobs {
-namespace {
-
-// As `planning_state`, for a job whose table may be out of order.
-connectors::TargetState unchecked_state(const Job& job) {
-  if (plans_without_target(job)) return planning_state(job);
-  return (job.target ? job.target->state() : std::nullopt).value_or(connectors::TargetState{});
-}
-
-}  // namespace
 
 Transformation::Transformation(const Job& job, Tables::Pins pins, bool rebuilds)
     : job_(job), tables_(std::make_shared<Tables>(job.home, std::move(pins))) {
@@ -219,21 +210,6 @@ std::vector<MappedColumn> Transformation::map(const JobQuery& query, const conne
   into.checks_required = is_check && external_target();
   for (const sql::PartitionTerm& term : table.partitioning) into.partition_columns.push_back(term.column.front());
   return map_to_table(*shape_, definition, query.fields(), into, is_check);
-}
-
-std::map<std::string, std::vector<iceberg::SnapshotId>> snapshots_needed_by_readers(Home& home,
-                                                                                    const iceberg::TableName& table) {
-  const sql::Path name = connectors::full_name(table);
-  const Graph graph(home);
-  std::map<std::string, std::vector<iceberg::SnapshotId>> needed;
-  for (const Node* node : graph.in_order()) {
-    if (!node->definition.transformation || !std::ranges::contains(node->reads, name)) continue;
-    const Job job(home, node->record);
-    Transformation transformation(job);
-    transformation.follow(unchecked_state(job));
-    if (transformation.shape()) needed[job.record.name] = transformation.following().needed_snapshots(name);
-  }
-  return needed;
 }
 
 }  // namespace freshet::jobs

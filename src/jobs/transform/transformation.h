@@ -14,6 +14,13 @@
 
 namespace freshet::jobs {
 
+// A job has yet to read the rows whose `column` is at or after `from`.
+struct Need {
+  std::string job;
+  std::string column;
+  Timestamp from;
+};
+
 // The job must outlive it.
 class Transformation {
  public:
@@ -74,9 +81,5 @@ class Transformation {
   std::vector<ledger::StaleRun> repairs_;
   bool must_rebuild_ = false;  // It is a view, and cannot follow what has happened to its table.
 };
-
-// By job: the snapshots of an external table that those which follow it have yet to read, or to read again.
-std::map<std::string, std::vector<iceberg::SnapshotId>> snapshots_needed_by_readers(Home& home,
-                                                                                    const iceberg::TableName& table);
 
 }  // namespace freshet::jobs
