@@ -1,6 +1,7 @@
 #include "jobs/replication/table_read.h"
 
 #include "base/parallel.h"
+#include "jobs/replication/key_ranges.h"
 #include "jobs/shares/table_shares.h"
 
 namespace freshet::jobs::replication {

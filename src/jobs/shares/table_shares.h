@@ -8,10 +8,6 @@
 namespace freshet::jobs {
 namespace replication {
 
-// Conditions that divide a table by its key, for readers that share no snapshot: a row that keeps its key is read once,
-// whenever each reads. Only a key that starts with an integer divides.
-std::vector<std::string> key_ranges(Home& home, connectors::Snapshot& snapshot, const ChosenTable& table, size_t most);
-
 class TableShares final : public SharedSource {
  public:
   // `token` is as for `Database::join_snapshot`. The parts must outlive it, and gain what their readers find.
