@@ -108,7 +108,7 @@ Fields columns_of_query(Call& call, const sql::Query& query, TablesRead& tables)
 // The table is made first and filled by a run. After a crash between the two, the same statement fills it.
 Outcome carry_out(Call& call, const sql::CreateTableAs& statement) {
   const iceberg::TableName name = call.table_name(statement.create.definition.name);
-  const std::string subject = "table " + sql::to_sql(full_name(name));
+  const std::string subject = table_subject(name);
   connectors::Lake& lake = call.home.lake;
   std::optional<jobs::StatementRunner> runner;
   if (!call.home.settings.dry_run) runner.emplace(call.home, call.context.stop);

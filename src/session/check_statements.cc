@@ -3,22 +3,13 @@
 #include "jobs/balance/check_queries.h"
 #include "jobs/balance/checks.h"
 #include "ledger/inbox.h"
+#include "session/existing.h"
 #include "session/listing.h"
 #include "session/objects.h"
 #include "session/statements.h"
 #include "sql/printer.h"
 
 namespace freshet::session {
-namespace {
-
-bool is_replaced_later(const Call& call, const std::string& check) {
-  return std::ranges::any_of(call.context.later, [&](const sql::Statement& later) {
-    const auto* create = std::get_if<sql::CreateCheck>(&later.body);
-    return create && create->if_exists == sql::IfExists::replace && create->definition.name == check;
-  });
-}
-
-}  // namespace
 
 Outcome carry_out(Call& call, const sql::CreateCheck& statement) {
   const sql::CheckDefinition wanted = jobs::resolve(statement.definition, call.location);
@@ -28,11 +19,9 @@ Outcome carry_out(Call& call, const sql::CreateCheck& statement) {
   if (existing && (existing->sql == text || statement.if_exists == sql::IfExists::keep))
     return unchanged(subject, "exists already");
   if (existing && statement.if_exists == sql::IfExists::compare) {
-    if (is_replaced_later(call, wanted.name)) return unchanged(subject, "exists already");
-    refuse(
-        "The {} exists already, and this statement would change it. It is:\n{}\nWrite CREATE OR REPLACE to change it, "
-        "or IF NOT EXISTS to keep it.",
-        subject, existing->sql);
+    if (is_replaced_later(call, wanted)) return unchanged(subject, "exists already");
+    refuse("The {} exists already, and this statement would change it. It is:\n{}\n{}", subject, existing->sql,
+           kReplaceOrKeep);
   }
   call.notices.append_range(jobs::validate_check(call.home, wanted));
   if (existing) call.home.ledger.forget_measure(ledger::Balance::Kind::check, "", wanted.name);

@@ -85,8 +85,7 @@ Outcome carry_out(Call& call, const sql::CreateCluster& statement) {
   if (statement.if_exists == sql::IfExists::replace) return redefine_cluster(call, Verb::replace, wanted);
   if (statement.if_exists == sql::IfExists::compare) {
     require_match<sql::AlterCluster>(call, subject, require_cluster(call.home, wanted.name), wanted,
-                                     jobs::cluster_options(),
-                                     "Write CREATE OR REPLACE to change it, or IF NOT EXISTS to keep it.");
+                                     jobs::cluster_options(), kReplaceOrKeep);
   }
   return unchanged(subject, "exists already");
 }

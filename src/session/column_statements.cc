@@ -44,7 +44,7 @@ std::optional<sql::TableDefinition> follow_history(jobs::Home& home, const icebe
 
 Outcome carry_out(Call& call, const sql::AlterColumns& statement) {
   const iceberg::TableName name = call.table_name(statement.table);
-  const std::string subject = "table " + sql::to_sql(full_name(name));
+  const std::string subject = table_subject(name);
   connectors::Lake& lake = call.home.lake;
   if (statement.if_exists && !lake.exists(name)) return unchanged(subject, "does not exist");
   const std::optional<sql::TableDefinition> declared = follow_history(call.home, lake.load(name));

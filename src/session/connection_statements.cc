@@ -131,8 +131,7 @@ Outcome carry_out(Call& call, const sql::CreateConnection& statement) {
     if (statement.if_exists == sql::IfExists::replace) {
       return redefine(call, Verb::replace, existing, wanted, options.table());
     }
-    require_match<sql::AlterConnection>(call, subject, existing, wanted, options.table(),
-                                        "Write CREATE OR REPLACE to change it, or IF NOT EXISTS to keep it.");
+    require_match<sql::AlterConnection>(call, subject, existing, wanted, options.table(), kReplaceOrKeep);
   }
   return unchanged(subject, "exists already");
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "connectors/buses/sinks.h"
 #include "ledger/event_queue.h"
+#include "session/existing.h"
 #include "session/statements.h"
 #include "sql/parser.h"
 #include "sql/printer.h"
@@ -25,14 +26,6 @@ std::vector<std::string> sink_differences(const sql::EventSinkDefinition& existi
   return lines;
 }
 
-// So that a script which creates a sink and then replaces it can be run again.
-bool is_sink_replaced_later(const Call& call, const std::string& name) {
-  return std::ranges::any_of(call.context.later, [&](const sql::Statement& later) {
-    const auto* create = std::get_if<sql::CreateEventSink>(&later.body);
-    return create && create->if_exists == sql::IfExists::replace && create->definition.name == name;
-  });
-}
-
 }  // namespace
 
 Outcome carry_out(Call& call, const sql::CreateEventSink& statement) {
@@ -46,12 +39,9 @@ Outcome carry_out(Call& call, const sql::CreateEventSink& statement) {
     differences = sink_differences(sql::parse_definition<sql::EventSinkDefinition>(existing->sql), wanted);
     const bool compares = statement.if_exists == sql::IfExists::compare;
     if (differences.empty() || statement.if_exists == sql::IfExists::keep ||
-        (compares && is_sink_replaced_later(call, wanted.name)))
+        (compares && is_replaced_later(call, wanted)))
       return unchanged(subject, "exists already");
-    if (compares) {
-      refuse("The {} exists already, and this statement would change it:\n  {}\n{}", subject, join(differences, "\n  "),
-             "Write CREATE OR REPLACE to change it, or IF NOT EXISTS to keep it.");
-    }
+    if (compares) refuse_change(subject, differences, kReplaceOrKeep);
   }
   ledger::EventQueue(call.home.ledger)
       .define_sink(wanted.name, sql::to_sql(wanted), connectors::check_options(wanted).integer("MAX_PENDING_EVENTS"));

@@ -24,6 +24,15 @@ inline bool same_object(const sql::Path& written, const sql::Path& bound) {
   return name == other;
 }
 
+// Then a plain CREATE is not compared, so that a script which creates an object and replaces it can be run again.
+template <class Definition>
+bool is_replaced_later(const Call& call, const Definition& object) {
+  return std::ranges::any_of(call.context.later, [&](const sql::Statement& later) {
+    const auto* create = std::get_if<sql::Create<Definition>>(&later.body);
+    return create && create->if_exists == sql::IfExists::replace && same_object(create->definition.name, object.name);
+  });
+}
+
 template <class Alter, class Definition>
 sql::OptionList changes_to(const Definition& object, const sql::Statement& statement) {
   if constexpr (std::same_as<Definition, sql::JobDefinition>) {
@@ -34,6 +43,14 @@ sql::OptionList changes_to(const Definition& object, const sql::Statement& state
   return alter && same_object(alter->name, object.name) ? alter->changes : sql::OptionList();
 }
 
+constexpr std::string_view kReplaceOrKeep = "Write CREATE OR REPLACE to change it, or IF NOT EXISTS to keep it.";
+
+[[noreturn]] inline void refuse_change(std::string_view subject, const std::vector<std::string>& differences,
+                                       std::string_view remedy) {
+  refuse("The {} exists already, and this statement would change it:\n  {}\n{}", subject, join(differences, "\n  "),
+         remedy);
+}
+
 // Accepts a plain CREATE of an existing object, or refuses it with the differences and `remedy`.
 //
 // A script that creates an object and then changes it finds the changed one when it is run again. So whatever the rest
@@ -42,11 +59,8 @@ template <class Alter, class Definition>
 void require_match(const Call& call, std::string_view subject, const Definition& existing, Definition wanted,
                    const sql::OptionTable& table, std::string_view remedy) {
   if (sql::differences(existing, wanted, table).empty()) return;
+  if (is_replaced_later(call, wanted)) return;
   for (const sql::Statement& later : call.context.later) {
-    const auto* create = std::get_if<sql::Create<Definition>>(&later.body);
-    if (create && create->if_exists == sql::IfExists::replace && same_object(create->definition.name, wanted.name)) {
-      return;
-    }
     for (const sql::Option& change : changes_to<Alter>(wanted, later)) {
       const sql::OptionSpec* spec = table.find(change.name);
       if (!spec || !spec->is_mutable) continue;
@@ -56,9 +70,7 @@ void require_match(const Call& call, std::string_view subject, const Definition&
     }
   }
   const std::vector<std::string> differences = sql::differences(existing, wanted, table);
-  if (differences.empty()) return;
-  refuse("The {} exists already, and this statement would change it:\n  {}\n{}", subject, join(differences, "\n  "),
-         remedy);
+  if (!differences.empty()) refuse_change(subject, differences, remedy);
 }
 
 }  // namespace freshet::session

@@ -28,7 +28,7 @@ Outcome carry_out(Call& call, const sql::CreateHudiTable& statement) {
   written.name = name_in_observed_lake(call.home, written.name);
   const iceberg::TableName name = call.table_name(written.name);
   const hudi::Config config(properties_for(connectors::to_hudi(written, call.location)), "");
-  const std::string subject = "Hudi table " + sql::to_sql(full_name(name));
+  const std::string subject = "Hudi " + table_subject(name);
   const std::optional<iceberg::Table> found = call.home.lake.find(name);
   if (!found) {
     call.home.lake.create(written);

@@ -34,6 +34,8 @@ struct Call {
   Outcome did(Verb verb, std::string_view subject, std::vector<std::string> differences = {}) const;
 };
 
+// `table lake.db.t`
+std::string table_subject(const iceberg::TableName& name);
 // `state` completes "The job x ...".
 Outcome unchanged(std::string_view subject, std::string_view state);
 

@@ -10,8 +10,6 @@
 namespace freshet::session {
 namespace {
 
-std::string table_subject(const iceberg::TableName& name) { return "table " + sql::to_sql(full_name(name)); }
-
 // A table that another engine made has no CREATE to compare with. It matches if it has what the statement declares.
 sql::TableDefinition declared_part(const iceberg::Table& table, const sql::TableDefinition& wanted) {
   sql::TableDefinition observed = observed_definition(table);

@@ -14,7 +14,7 @@ namespace {
 Outcome upkeep_outcome(Call& call, const iceberg::TableName& name, std::string_view heading,
                        std::string_view idle_state, jobs::UpkeepReport report) {
   call.notices.append_range(report.notices);
-  const std::string subject = "table " + sql::to_sql(full_name(name));
+  const std::string subject = table_subject(name);
   if (report.done.empty()) return unchanged(subject, idle_state);
   Outcome outcome{
       .changed = true, .message = std::format("{} {}.", heading, subject), .differences = std::move(report.done)};
@@ -54,7 +54,7 @@ Outcome carry_out(Call& call, const sql::Vacuum& statement) {
 Outcome carry_out(Call& call, const sql::RefreshTable& statement) {
   const iceberg::TableName name = load_table(call.home, statement.table).name;
   call.home.lake.catalog_of(name).forget(name);
-  return unchanged("table " + sql::to_sql(full_name(name)), "is read afresh");
+  return unchanged(table_subject(name), "is read afresh");
 }
 
 }  // namespace freshet::session
