@@ -19,7 +19,7 @@ struct Node;
 struct Progress {
   std::string job;
   int64_t bytes_done = 0;   // Of the job's whole backlog. It goes back when files are read again.
-  int64_t bytes_total = 0;  // 0 for a transformation.
+  int64_t bytes_total = 0;  // 0 unless the job loads files.
   int64_t rows = 0;
 };
 
@@ -71,7 +71,7 @@ std::vector<std::string> catch_up(Home& home, const CatchUpOptions& options = {}
 // For a caller that holds the runner's lock.
 JobReport take_one_turn(Home& home, const Node& node);
 
-// Whether some process is in `catch_up` on this home. If none is, an open run is one that a crash left.
+// Whether some process holds the runner's lock. If none does, an open run is one that a crash left.
 bool is_running_jobs(const Home& home);
 
 }  // namespace freshet::jobs

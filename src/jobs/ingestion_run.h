@@ -1,4 +1,4 @@
-// One run of an ingestion job.
+// One run of a job that loads files.
 #pragma once
 
 #include <optional>

@@ -10,7 +10,7 @@
 
 namespace freshet::jobs {
 
-// Settles or abandons every open run, or the chosen ones. Only the process that holds the home's lock may call it.
+// Settles or abandons every open run, or the chosen ones. Only the process that holds the runner's lock may call it.
 // Returns, for each job name whose run had to stay open, the reason; such a job must not run.
 std::map<std::string, std::string> recover(Home& home,
                                            const std::function<bool(const ledger::RunRecord&)>& is_left_over = {});

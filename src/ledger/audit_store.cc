@@ -72,8 +72,8 @@ void AuditStore::add_attempts(const RunId& run, std::span<const TaskAttempt> att
   if (attempts.empty()) return;
   ledger_.change("note", [&] {
     sqlite::Statement insert = ledger_.database_.prepare(
-        "INSERT INTO run_attempts VALUES (?1, (SELECT coalesce(max(number), 0) + 1 FROM run_attempts WHERE run_id = "
-        "?1), "
+        "INSERT INTO run_attempts VALUES "
+        "(?1, (SELECT coalesce(max(number), 0) + 1 FROM run_attempts WHERE run_id = ?1), "
         "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
     for (const TaskAttempt& one : attempts) {
       insert

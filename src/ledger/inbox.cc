@@ -60,9 +60,9 @@ void store_run(sqlite::Database& database, const std::string& space, RunRecord r
       run.id.text);
   // A retry of rejects and its original may be heard of in either order.
   database.execute(
-      "UPDATE runs SET retried_by = retry.id FROM runs AS retry WHERE runs.id IN (?1, ?2) AND retry.replay_of = "
-      "runs.id "
-      " AND retry.kind = 'rejects' AND retry.status IN ('committed', 'undone', 'replaced')",
+      "UPDATE runs SET retried_by = retry.id FROM runs AS retry WHERE runs.id IN (?1, ?2) "
+      "AND retry.replay_of = runs.id AND retry.kind = 'rejects' "
+      "AND retry.status IN ('committed', 'undone', 'replaced')",
       run.id.text, run.replay_of.text);
 }
 

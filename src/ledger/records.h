@@ -57,7 +57,7 @@ struct JobRecord {
 
   RunId last_run;  // The last that committed. The target's mark must name it.
   std::optional<Timestamp> last_polled_at;
-  std::optional<Timestamp> oldest_pending;  // When the oldest file that is known but not loaded appeared.
+  std::optional<Timestamp> oldest_pending;  // The time of the oldest input that is known but not loaded.
   std::string last_error;                   // Empty if the last catch-up went well.
   std::optional<Position> position;         // Where the last committed range ended.
   std::optional<Timestamp> watermark;       // The earliest `$event_time` that it may still write.

@@ -14,8 +14,8 @@ namespace {
 constexpr size_t kRejectPageBytes = 1 << 20;
 
 constexpr std::string_view kJobInputs =
-    "SELECT url, version, size, modified, rows, problem, has_bare_rejects FROM job_inputs WHERE job_id = ? AND failed "
-    "= ?";
+    "SELECT url, version, size, modified, rows, problem, has_bare_rejects FROM job_inputs "
+    "WHERE job_id = ? AND failed = ?";
 
 InputRecord read_input(Row& row) {
   return {row.text(), row.text(), row.integer(), row.time(), row.integer(), row.text(), row.flag()};

@@ -1,4 +1,4 @@
-// CREATE, ALTER, PAUSE, RESUME, DROP and EXPLAIN JOB.
+// CREATE, ALTER, PAUSE, RESUME, SEEK, RESYNC, DROP and EXPLAIN JOB.
 #include "jobs/definition.h"
 #include "jobs/graph.h"
 #include "jobs/replication/lifecycle.h"

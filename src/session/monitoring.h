@@ -15,7 +15,7 @@ struct JobStatus {
   ledger::JobRecord job;
   std::string state;  // `paused`, `running`, `interrupted`, `failing`, `waiting`, `new` or `idle`
   ledger::JobTotals totals;
-  // The age of the oldest file that is known and not loaded. Nothing if the job may not have seen its source.
+  // The age of the oldest input that is known and not loaded. Nothing if the job may not have seen its source.
   std::optional<std::chrono::seconds> lag;
   std::string cluster;
   std::string progress;  // Of an open run on Spark: `load: 12 of 40 tasks, 1 lost attempt`.

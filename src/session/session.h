@@ -1,4 +1,4 @@
-// Carries out statements against a home. It prints nothing and runs no job.
+// Carries out statements against a home. It prints nothing, and runs jobs only for a repair or for VERIFY.
 //
 // A session serves one client, on one thread at a time. Any number of sessions may share a home.
 #pragma once

@@ -22,8 +22,7 @@ std::vector<sql::Path> system_table_names();
 // A table of the lake. Refuses one that does not exist, and suggests a near name.
 iceberg::Table load_table(jobs::Home& home, const sql::Path& written);
 
-// The same for any table. What a system table had to leave out is added to
-// `notices`.
+// The same for any table. What a system table had to leave out is added to `notices`.
 std::shared_ptr<const engine::Table> open_table(jobs::Home& home, const sql::Path& name,
                                                 std::vector<std::string>& notices, bool is_read_optimized = false);
 

@@ -1,8 +1,7 @@
 // An aggregate that is too large for one task, in three stages:
 //
 //   1. Tasks read the input's files, and deal the rows into buckets by their group's keys.
-//   2. A task for each bucket runs the job's query on it. Its groups come sorted by window and by their last source
-//   row.
+//   2. A task for each bucket runs the job's query on it. Its groups come sorted by window and last source row.
 //   3. The shares each merge a range of that order, so that the groups are numbered as on one machine.
 #pragma once
 

@@ -64,8 +64,7 @@ void StateKeeper::admit(ledger::ObjectKind kind, const std::string& name) const 
 void StateKeeper::refuse_other_ledger() const {
   refuse(
       "The home {} has a ledger of its own, and the state {} holds another. They cannot be merged. To carry on from "
-      "the "
-      "state, name an empty home; to keep this home, name an empty state.",
+      "the state, name an empty home; to keep this home, name an empty state.",
       home_.settings.folder.string(), stored_.url());
 }
 

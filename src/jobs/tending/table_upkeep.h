@@ -1,5 +1,5 @@
 // The steps of upkeep on one table. Each adds what it did to a report. Unless it is a dry run, the caller holds the
-// home's lock.
+// runner's lock.
 #pragma once
 
 #include <optional>

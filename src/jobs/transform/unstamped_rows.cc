@@ -103,8 +103,7 @@ void require_no_rows_behind(const iceberg::Table& table, const std::string& colu
   if (const auto run = run_within(*connectors::query_table(table), column, runs, taken)) {
     refuse(
         "Another Freshet home has written rows to {} with a {} that the job has already passed. To have it take them "
-        "as "
-        "new rows, write them again: {} WHERE $run_id = {}",
+        "as new rows, write them again: {} WHERE $run_id = {}",
         table.name.text(), column, restamping(table), sql::to_sql(sql::Value{*run}));
   }
 }

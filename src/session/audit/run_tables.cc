@@ -1,4 +1,4 @@
-// What runs did: `runs`, `run_params`, `tasks` and `triggers`.
+// What runs did: `runs`, `run_params`, `tasks`, `attempts` and `triggers`.
 
 #include <mutex>
 
