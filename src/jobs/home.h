@@ -3,11 +3,11 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 
-#include <map>
-#include <mutex>
 #include "base/core_share.h"
 #include "connectors/connections.h"
 #include "connectors/lake/lake.h"

@@ -7,10 +7,10 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include <optional>
 #include "connectors/source.h"
 #include "connectors/target.h"
 #include "engine/engine.h"

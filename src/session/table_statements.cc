@@ -1,6 +1,5 @@
 // CREATE, ALTER and DROP TABLE.
 #include "connectors/lake/column_history.h"
-
 #include "session/archive_statements.h"
 #include "session/existing.h"
 #include "session/objects.h"

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <stop_token>
 #include <string>
 #include <vector>
 
-#include <deque>
 #include "jobs/replication/chosen_table.h"
 #include "jobs/replication/destination.h"
 #include "jobs/replication/table_part.h"

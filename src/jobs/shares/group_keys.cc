@@ -2,6 +2,7 @@
 
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
+
 #include "base/text.h"
 #include "formats/projection.h"
 #include "jobs/transform/job_query.h"

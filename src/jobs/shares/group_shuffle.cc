@@ -3,9 +3,9 @@
 #include <arrow/array.h>
 #include <arrow/compute/api_vector.h>
 #include <arrow/datum.h>
+#include <arrow/record_batch.h>
 #include <arrow/util/byte_size.h>
 
-#include <arrow/record_batch.h>
 #include "formats/arrow_stream.h"
 #include "formats/projection.h"
 #include "jobs/cluster/wire.h"

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <deque>
-
 #include <nlohmann/json.hpp>
 #include <thread>
+
 #include "base/text.h"
 #include "connectors/lake/job_rows.h"
 #include "jobs/load.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <set>
+
 #include "jobs/repair/expiry.h"
 #include "jobs/verify/print_spool.h"
 #include "jobs/verify/row_hasher.h"

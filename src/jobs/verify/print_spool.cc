@@ -1,9 +1,9 @@
 #include "jobs/verify/print_spool.h"
 
 #include <algorithm>
+#include <bit>
 #include <ranges>
 
-#include <bit>
 #include "base/io_error.h"
 
 namespace freshet::jobs {

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <span>
 #include <vector>
+
 #include "jobs/home.h"
 #include "jobs/unnamed_file.h"
 

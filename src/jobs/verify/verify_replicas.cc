@@ -4,7 +4,6 @@
 #include "jobs/replication/standing.h"
 #include "jobs/replication/table_read.h"
 #include "jobs/replication/targets.h"
-
 #include "jobs/serve/serve.h"
 #include "jobs/verify/verify.h"
 #include "jobs/verify/volatility.h"
