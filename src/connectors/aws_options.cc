@@ -1,7 +1,5 @@
 #include "connectors/aws_options.h"
 
-#include <algorithm>
-
 #include "aws/secrets.h"
 
 namespace freshet::connectors {
@@ -42,9 +40,7 @@ void check_aws_options(const sql::Options& options) {
     if (options.has(option) && !options.has(needed))
       sql::refuse_at(options.location(option), "{} needs {} too.", option, needed);
   }
-  const auto endpoint = std::ranges::find(options.list(), "ENDPOINT", &sql::Option::name);
-  const auto* url = endpoint == options.list().end() ? nullptr : std::get_if<std::string>(&endpoint->value.data);
-  if (url && url->contains('@')) {
+  if (const std::string* url = written_text(options, "ENDPOINT"); url && url->contains('@')) {
     sql::refuse_at(options.location("ENDPOINT"),
                    "ENDPOINT takes no user or password. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.");
   }
@@ -69,9 +65,5 @@ std::string secret_value(const std::string& id) {
 }
 
 sql::Options with_secrets(const sql::Options& options) { return options.with_secrets(secret_value); }
-
-std::string text_option(const sql::Options& options, std::string_view name) {
-  return options.has(name) ? options.string(name) : "";
-}
 
 }  // namespace freshet::connectors

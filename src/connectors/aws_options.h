@@ -1,10 +1,11 @@
-// The options that every connection to AWS has.
+// The options that every connection to AWS has, and the secrets that any option may take from AWS.
 #pragma once
 
+#include <map>
 #include <string>
 
-#include <map>
 #include "aws/settings.h"
+#include "connectors/option_values.h"
 #include "sql/options.h"
 
 namespace freshet::connectors {
@@ -23,8 +24,5 @@ sql::Options with_secrets(const sql::Options& options);
 // From now on, these values serve for the secrets with these ids. Call it while no other thread reads one.
 void hold_secrets(std::map<std::string, std::string> by_id);
 std::string secret_value(const std::string& id);
-
-// Empty if the option is absent.
-std::string text_option(const sql::Options& options, std::string_view name);
 
 }  // namespace freshet::connectors

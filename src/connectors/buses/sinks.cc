@@ -12,14 +12,10 @@
 #include "connectors/buses/webhook.h"
 #include "connectors/kinds.h"
 #include "connectors/locations.h"
+#include "connectors/option_values.h"
 
 namespace freshet::connectors {
 namespace {
-
-// Null if the option is a reference.
-const std::string* written_text(const sql::Options& options, std::string_view name) {
-  return std::get_if<std::string>(&std::ranges::find(options.list(), name, &sql::Option::name)->value.data);
-}
 
 // `wanted` completes "NAME takes ...".
 std::function<void(const sql::Options&)> requires_form(const char* name, const char* pattern, const char* wanted) {

@@ -1,10 +1,9 @@
 #include "connectors/catalogs/glue_connection.h"
 
-#include <algorithm>
-
 #include "connectors/aws_options.h"
 #include "connectors/connections.h"
 #include "connectors/hudi/hudi_catalog.h"
+#include "connectors/option_values.h"
 #include "iceberg/glue_api.h"
 #include "iceberg/glue_catalog.h"
 #include "storage/url.h"
@@ -47,9 +46,7 @@ std::string glue_warehouse(const sql::Options& options) {
 void check_glue_options(const sql::Options& options) {
   check_aws_options(options);
   check_lock_options(options);
-  const auto location = std::ranges::find(options.list(), "DEFAULT_STORAGE_LOCATION", &sql::Option::name);
-  if (location != options.list().end() && std::holds_alternative<std::string>(location->value.data))
-    glue_warehouse(options);
+  if (written_text(options, "DEFAULT_STORAGE_LOCATION")) glue_warehouse(options);
 }
 
 std::shared_ptr<iceberg::Catalog> open_glue(const CatalogSetup& setup) {

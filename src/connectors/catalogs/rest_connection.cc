@@ -1,12 +1,11 @@
 #include "connectors/catalogs/rest_connection.h"
 
-#include <algorithm>
-
 #include "aws/signing.h"
 #include "base/text.h"
 #include "connectors/aws_options.h"
 #include "connectors/connections.h"
 #include "connectors/locations.h"
+#include "connectors/option_values.h"
 #include "iceberg/case_blind_catalog.h"
 #include "iceberg/rest/rest_catalog.h"
 #include "storage/url.h"
@@ -106,8 +105,7 @@ void check_rest_options(const sql::Options& options) {
   if (options.is_written("SIGNING_NAME") && !options.is_written("SIGV4"))
     sql::refuse_at(options.location("SIGNING_NAME"), "SIGNING_NAME needs SIGV4 = TRUE too.");
   check_rest_places(options, [&](std::string_view name) -> std::optional<std::string> {
-    const auto option = std::ranges::find(options.list(), name, &sql::Option::name);
-    const auto* text = option == options.list().end() ? nullptr : std::get_if<std::string>(&option->value.data);
+    const std::string* text = written_text(options, name);
     return text ? std::optional(*text) : std::nullopt;
   });
 }
@@ -136,8 +134,7 @@ std::shared_ptr<iceberg::Catalog> open_rest_connection(const CatalogSetup& setup
     const std::string root = text("DEFAULT_STORAGE_LOCATION");
     rest.default_location = storage::is_s3_url(root) ? root : url_of(absolute_location(root, "/"));
   }
-  const std::string usual =
-      options.has("DEFAULT_STORAGE_CONNECTION") ? options.identifier("DEFAULT_STORAGE_CONNECTION") : "";
+  const std::string usual = identifier_option(options, "DEFAULT_STORAGE_CONNECTION");
   rest.named_store = [&connections = setup.connections, connection_of = setup.storage_connection_of,
                       usual](const iceberg::TableName& table) {
     const std::string own = connection_of({to_lower(table.database), to_lower(table.table), table.catalog});

@@ -12,6 +12,7 @@
 #include "base/failpoint.h"
 #include "base/text.h"
 #include "connectors/locations.h"
+#include "connectors/option_values.h"
 #include "formats/arrow_tape.h"
 #include "formats/json/json_writer.h"
 #include "formats/parquet/parquet_writer.h"
@@ -225,8 +226,7 @@ sql::OptionList resolve_file_output(const std::string& kind, const sql::Options&
 std::string file_output_location(const sql::Options& options) {
   std::string location = options.has("LOCATION")
                              ? options.string("LOCATION")
-                             : storage::join_url("s3://" + options.string("BUCKET"),
-                                                 options.has("PREFIX") ? options.string("PREFIX") : "");
+                             : storage::join_url("s3://" + options.string("BUCKET"), text_option(options, "PREFIX"));
   return location.ends_with('/') ? location : location + "/";
 }
 

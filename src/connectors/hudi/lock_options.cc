@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "connectors/aws_options.h"
+#include "connectors/option_values.h"
 #include "hudi/locks/dynamodb_lock.h"
 #include "hudi/locks/file_system_lock.h"
 #include "hudi/locks/implicit_key.h"
@@ -27,8 +28,7 @@ bool is_lock_option_given(const sql::Options& options, std::string_view name) {
 
 // Whether its text can be had without reading a variable or a secret.
 bool is_lock_option_literal(const sql::Options& options, std::string_view name) {
-  return is_lock_option_given(options, name) &&
-         std::holds_alternative<std::string>(std::ranges::find(options.list(), name, &sql::Option::name)->value.data);
+  return is_lock_option_given(options, name) && written_text(options, name) != nullptr;
 }
 
 hudi::ZooKeeperAddress zookeeper_address(const sql::Options& options) {
@@ -125,7 +125,7 @@ class TableLocking {
   }
 
  private:
-  std::string text(std::string_view name) const { return options_.has(name) ? options_.string(name) : ""; }
+  std::string text(std::string_view name) const { return text_option(options_, name); }
   bool is_implicit() const { return options_.boolean("LOCK_IMPLICIT_KEY"); }
   hudi::LockTerms terms() const { return {name_, options_.duration("LOCK_TIMEOUT"), options_.duration("LOCK_LEASE")}; }
   storage::S3Options s3() const { return setup_.connections->s3_options_of(setup_.storage_connection); }

@@ -2,9 +2,9 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
-#include "connectors/aws_options.h"
 #include "connectors/hudi/hudi_catalog.h"
 #include "connectors/locations.h"
+#include "connectors/option_values.h"
 #include "iceberg/pointer_catalog.h"
 #include "storage/url.h"
 
@@ -38,9 +38,7 @@ class ObservedLake final : public iceberg::Catalog {
  public:
   explicit ObservedLake(const CatalogSetup& setup)
       : location_(url_of(setup.options.string("LOCATION"))),
-        locks_{setup.name, setup.options,
-               setup.options.has("STORAGE_CONNECTION") ? setup.options.identifier("STORAGE_CONNECTION") : "",
-               &setup.connections} {
+        locks_{setup.name, setup.options, identifier_option(setup.options, "STORAGE_CONNECTION"), &setup.connections} {
     while (location_.ends_with('/')) location_.pop_back();
   }
 
@@ -156,8 +154,7 @@ class ObservedLake final : public iceberg::Catalog {
 
 void check_lake_options(const sql::Options& options) {
   check_lock_options(options);
-  const auto location = std::ranges::find(options.list(), "LOCATION", &sql::Option::name);
-  if (!std::holds_alternative<std::string>(location->value.data)) return;
+  if (!written_text(options, "LOCATION")) return;
   const std::string text = options.string("LOCATION");
   sql::at(options.location("LOCATION"),
           [&] { storage::is_s3_url(text) ? void(storage::split_s3_url(text)) : void(storage::local_path(text)); });

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "connectors/aws_options.h"
 #include "connectors/kafka/topic_stream.h"
+#include "connectors/option_values.h"
 #include "connectors/streams/stream_options.h"
 
 namespace freshet::connectors {
@@ -63,14 +64,8 @@ sql::OptionTable kafka_source_options() {
          stream_options();
 }
 
-// Null if the option is absent, or is a reference, which is read only at use.
-const std::string* literal_option(const sql::Options& options, std::string_view name) {
-  const auto option = std::ranges::find(options.list(), name, &sql::Option::name);
-  return option == options.list().end() ? nullptr : std::get_if<std::string>(&option->value.data);
-}
-
 void check_consumer_properties(const sql::Options& options) {
-  if (const std::string* text = literal_option(options, "CONSUMER_PROPERTIES"))
+  if (const std::string* text = written_text(options, "CONSUMER_PROPERTIES"))
     sql::at(options.location("CONSUMER_PROPERTIES"), [&] { kafka::parse_properties(*text); });
 }
 
@@ -83,9 +78,9 @@ void check_kafka_connection(const sql::Options& options) {
 
 sql::OptionList resolve_kafka_source(const sql::Options& options, const std::filesystem::path& /*folder*/) {
   check_consumer_properties(options);
-  if (const std::string* topic = literal_option(options, "TOPIC"); topic && !RE2::FullMatch(*topic, "[\\w.-]{1,249}"))
+  if (const std::string* topic = written_text(options, "TOPIC"); topic && !RE2::FullMatch(*topic, "[\\w.-]{1,249}"))
     sql::refuse_at(options.location("TOPIC"), "TOPIC must name one topic, in letters, digits, '.', '_' and '-'.");
-  if (const std::string* group = literal_option(options, "CONSUMER_GROUP"); group && group->empty())
+  if (const std::string* group = written_text(options, "CONSUMER_GROUP"); group && group->empty())
     sql::refuse_at(options.location("CONSUMER_GROUP"), "CONSUMER_GROUP cannot be empty.");
   return options.list();
 }

@@ -5,6 +5,7 @@
 
 #include "connectors/aws_options.h"
 #include "connectors/kinesis/kinesis_stream.h"
+#include "connectors/option_values.h"
 #include "connectors/streams/stream_options.h"
 #include "sql/ignored_option.h"
 #include "sql/printer.h"
@@ -30,9 +31,7 @@ std::string kinesis_stream_name(const sql::Options& options) {
 }
 
 sql::OptionList resolve_kinesis(const sql::Options& options, const std::filesystem::path& /*folder*/) {
-  check_stream_options(options);
-  const auto stream = std::ranges::find(options.list(), "STREAM", &sql::Option::name);
-  if (!std::holds_alternative<sql::Reference>(stream->value.data)) kinesis_stream_name(options);
+  if (written_text(options, "STREAM")) kinesis_stream_name(options);
   return options.list();
 }
 

@@ -15,6 +15,7 @@
 #include "connectors/lake/lake_target.h"
 #include "connectors/lake/properties.h"
 #include "connectors/locations.h"
+#include "connectors/option_values.h"
 #include "connectors/system_columns.h"
 #include "connectors/upkeep/options.h"
 #include "iceberg/case_blind_catalog.h"
@@ -221,7 +222,7 @@ sql::TableDefinition resolve(sql::TableDefinition table, const std::filesystem::
       sql::refuse_at(options.location("GLOBALLY_UNIQUE_KEYS"), "GLOBALLY_UNIQUE_KEYS needs a PRIMARY KEY.");
     check_upkeep_options(options, to_iceberg(table));
     table.options = options.list();
-    const std::string storage = options.has("STORAGE_LOCATION") ? options.string("STORAGE_LOCATION") : "";
+    const std::string storage = text_option(options, "STORAGE_LOCATION");
     if (options.has("STORAGE_CONNECTION") && !storage::is_s3_url(storage)) {
       sql::refuse_at(options.location("STORAGE_CONNECTION"),
                      "STORAGE_CONNECTION needs a STORAGE_LOCATION that starts with s3://.");
@@ -342,8 +343,7 @@ iceberg::Table Lake::load(const iceberg::TableName& name) {
 std::string Lake::storage_connection_of(const iceberg::TableName& name) const {
   const std::optional<sql::TableDefinition> stored = stored_definition(name);
   if (!stored && name.catalog == kLakeCatalog) return storage_connection_of_synced(ledger_, connections_, name);
-  const sql::Options options = options_of(stored.value_or(sql::TableDefinition{}));
-  return options.has("STORAGE_CONNECTION") ? options.identifier("STORAGE_CONNECTION") : "";
+  return identifier_option(options_of(stored.value_or(sql::TableDefinition{})), "STORAGE_CONNECTION");
 }
 
 std::vector<sql::TableDefinition> Lake::stored_definitions() const {

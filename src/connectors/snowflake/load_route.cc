@@ -5,6 +5,7 @@
 #include "base/failpoint.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "connectors/option_values.h"
 #include "connectors/system_columns.h"
 #include "storage/url.h"
 
@@ -88,9 +89,7 @@ void check_route(const sql::Options& options) {
   require_object_name(options, "STORAGE_INTEGRATION");
 }
 
-std::string LoadRoute::connection() const {
-  return options_.has("STAGING_CONNECTION") ? options_.identifier("STAGING_CONNECTION") : "";
-}
+std::string LoadRoute::connection() const { return identifier_option(options_, "STAGING_CONNECTION"); }
 
 void LoadRoute::require_connection() const {
   if (!connection().empty()) connections_.definition(connection(), "S3");

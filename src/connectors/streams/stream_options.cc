@@ -4,6 +4,7 @@
 
 #include "base/http.h"
 #include "connectors/content_options.h"
+#include "connectors/option_values.h"
 #include "sql/ignored_option.h"
 
 namespace freshet::connectors {
@@ -78,10 +79,7 @@ sql::OptionTable stream_options() {
 
 std::optional<RegistrySettings> registry_settings(const sql::Options& options) {
   if (!uses_registry(options)) return std::nullopt;
-  const auto text = [&](std::string_view name) {
-    const sql::Options holder = holder_of(options, name);
-    return holder.has(name) ? holder.string(name) : "";
-  };
+  const auto text = [&](std::string_view name) { return text_option(holder_of(options, name), name); };
   return RegistrySettings{.url = registry_url(options),
                           .user = text("SCHEMA_REGISTRY_USER"),
                           .password = text("SCHEMA_REGISTRY_PASSWORD"),
@@ -109,8 +107,7 @@ void check_stream_options(const sql::Options& options) {
   const sql::Options holder = holder_of(options, kRegistryUrl);
   if (!holder.has(kRegistryUrl))
     sql::refuse_at(options.location("CONTENT_TYPE"), "{} needs {}.", kRegistryContentType, kRegistryUrl);
-  const sql::Value& url = std::ranges::find(holder.list(), kRegistryUrl, &sql::Option::name)->value;
-  if (!std::holds_alternative<sql::Reference>(url.data)) registry_url(options);
+  if (written_text(holder, kRegistryUrl)) registry_url(options);
 }
 
 Timestamp stream_bound(const sql::Options& options, std::string_view name, Timestamp meaning_of_now) {
