@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "base/text.h"
+#include "connectors/option_values.h"
 
 namespace freshet::connectors {
 
@@ -23,10 +24,11 @@ sql::OptionTable database_connection_options(std::string_view example) {
   };
 }
 
-std::optional<std::string> written_connection_string(const sql::Options& options) {
-  const auto option = std::ranges::find(options.list(), "CONNECTION_STRING", &sql::Option::name);
-  const auto* text = option == options.list().end() ? nullptr : std::get_if<std::string>(&option->value.data);
-  return text ? std::optional(*text) : std::nullopt;
+std::function<void(const sql::Options&)> connection_string_check(std::function<void(const std::string&)> parse) {
+  return [parse = std::move(parse)](const sql::Options& options) {
+    if (const std::string* text = written_text(options, "CONNECTION_STRING"))
+      sql::at(options.location("CONNECTION_STRING"), [&] { parse(*text); });
+  };
 }
 
 std::optional<DatabaseUrl> DatabaseUrl::parse(std::string_view text) {

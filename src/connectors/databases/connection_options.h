@@ -1,6 +1,7 @@
 // What the connections to all databases have in common.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -14,8 +15,8 @@ namespace freshet::connectors {
 // CONNECTION_STRING, described by `example`; USER_NAME, PASSWORD and COMMENT.
 sql::OptionTable database_connection_options(std::string_view example);
 
-// The CONNECTION_STRING, unless it is a reference. For checks that must read no secret.
-std::optional<std::string> written_connection_string(const sql::Options& options);
+// A connection's `check`: gives the CONNECTION_STRING to `parse`, unless it is a reference, and places its refusals.
+std::function<void(const sql::Options&)> connection_string_check(std::function<void(const std::string&)> parse);
 
 // `[jdbc:]scheme://[user[:password]@]host[:port][,host[:port]...][/database][?name=value&...]`
 struct DatabaseUrl {

@@ -54,11 +54,7 @@ class SqlServerDatabase final : public Database {
 ConnectionKind mssql_connection_kind() {
   return {.name = "MSSQL",
           .options = database_connection_options("jdbc:sqlserver://host:1433;databaseName=shop;encrypt=true"),
-          .check =
-              [](const sql::Options& options) {
-                if (const auto text = written_connection_string(options))
-                  sql::at(options.location("CONNECTION_STRING"), [&] { mssql::Url::parse(*text); });
-              },
+          .check = connection_string_check(mssql::Url::parse),
           .open_database = [](const std::string& name, const sql::Options& options) -> std::unique_ptr<Database> {
             return std::make_unique<SqlServerDatabase>(mssql::settings_of(name, options));
           }};

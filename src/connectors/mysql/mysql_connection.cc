@@ -1,5 +1,6 @@
 #include "connectors/mysql/mysql_connection.h"
 
+#include "connectors/databases/connection_options.h"
 #include "connectors/mysql/binlog.h"
 #include "connectors/mysql/catalog.h"
 #include "connectors/mysql/column_types.h"
@@ -40,11 +41,7 @@ class MysqlDatabase final : public Database {
 ConnectionKind mysql_connection_kind() {
   return {.name = "MYSQL",
           .options = database_connection_options("jdbc:mysql://host:3306/database?sslMode=VERIFY_IDENTITY"),
-          .check =
-              [](const sql::Options& options) {
-                if (const auto text = written_connection_string(options))
-                  sql::at(options.location("CONNECTION_STRING"), [&] { mysql::settings_in(*text); });
-              },
+          .check = connection_string_check(mysql::settings_in),
           .open_database = [](const std::string& name, const sql::Options& options) -> std::unique_ptr<Database> {
             return std::make_unique<MysqlDatabase>(mysql::settings_of(name, options));
           }};

@@ -112,11 +112,7 @@ class OdbcDatabase final : public Database {
 ConnectionKind odbc_connection_kind() {
   return {.name = "ODBC",
           .options = database_connection_options("Driver=/path/to/driver.so;Server=host;Database=shop"),
-          .check =
-              [](const sql::Options& options) {
-                if (const auto text = written_connection_string(options))
-                  sql::at(options.location("CONNECTION_STRING"), [&] { odbc::attributes_in(*text); });
-              },
+          .check = connection_string_check(odbc::attributes_in),
           .open_database = [](const std::string& name, const sql::Options& options) -> std::unique_ptr<Database> {
             return std::make_unique<odbc::OdbcDatabase>(odbc::settings_of(name, options));
           }};

@@ -1,5 +1,6 @@
 #include "connectors/postgres/postgres_connection.h"
 
+#include "connectors/databases/connection_options.h"
 #include "connectors/postgres/catalog.h"
 #include "connectors/postgres/slot_log.h"
 #include "connectors/postgres/snapshot.h"
@@ -50,11 +51,7 @@ class PostgresDatabase final : public Database {
 ConnectionKind postgres_connection_kind() {
   return {.name = "POSTGRES",
           .options = database_connection_options("jdbc:postgresql://host:5432/database?sslmode=verify-full"),
-          .check =
-              [](const sql::Options& options) {
-                if (const auto text = written_connection_string(options))
-                  sql::at(options.location("CONNECTION_STRING"), [&] { postgres::settings_in(*text); });
-              },
+          .check = connection_string_check(postgres::settings_in),
           .open_database = [](const std::string& name, const sql::Options& options) -> std::unique_ptr<Database> {
             return std::make_unique<PostgresDatabase>(postgres::settings_of(name, options));
           }};

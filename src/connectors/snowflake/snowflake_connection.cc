@@ -22,15 +22,12 @@ sql::OptionTable snowflake_option_table() {
          };
 }
 
-void check_snowflake_options(const sql::Options& options) {
-  if (const auto text = written_connection_string(options))
-    sql::at(options.location("CONNECTION_STRING"), [&] { snowflake::check_connection_string(*text); });
-}
-
 }  // namespace
 
 ConnectionKind snowflake_connection_kind() {
-  return {.name = "SNOWFLAKE", .options = snowflake_option_table(), .check = check_snowflake_options};
+  return {.name = "SNOWFLAKE",
+          .options = snowflake_option_table(),
+          .check = connection_string_check(snowflake::check_connection_string)};
 }
 
 void try_snowflake(const std::string& connection, const sql::Options& options) {
