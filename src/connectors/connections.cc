@@ -62,6 +62,10 @@ sql::ConnectionDefinition Connections::definition(const std::string& name, const
   return connection;
 }
 
+sql::Options Connections::options_of(const std::string& name, const std::string& kind) const {
+  return with_secrets(check_options(definition(name, kind)));
+}
+
 std::vector<sql::ConnectionDefinition> Connections::all() const {
   const auto parse = [](const ledger::Definition& stored) {
     return sql::parse_definition<sql::ConnectionDefinition>(stored.sql);

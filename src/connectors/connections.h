@@ -31,6 +31,8 @@ class Connections {
   sql::ConnectionDefinition definition(const std::string& name) const;
   // Also refuses one of another kind.
   sql::ConnectionDefinition definition(const std::string& name, const std::string& kind) const;
+  // The checked options of such a connection, from which secrets can be read.
+  sql::Options options_of(const std::string& name, const std::string& kind) const;
   std::vector<sql::ConnectionDefinition> all() const;
 
   // The store for `url`, reached through this S3 connection. With no connection, S3 uses the default credentials.

@@ -76,7 +76,7 @@ ConnectionKind glue_connection_kind() {
 }
 
 std::unique_ptr<iceberg::GlueApi> writable_glue(const Connections& connections, const std::string& name) {
-  const sql::Options options = with_secrets(check_options(connections.definition(name, "GLUE_CATALOG")));
+  const sql::Options options = connections.options_of(name, "GLUE_CATALOG");
   if (options.boolean("READ_ONLY")) refuse("Cannot change the catalog {0}: the connection {0} is READ_ONLY.", name);
   return std::make_unique<iceberg::GlueApi>(aws_settings(name, options), text_option(options, "CATALOG_ID"));
 }

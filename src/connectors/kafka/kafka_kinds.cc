@@ -95,7 +95,7 @@ kafka::Properties consumer_properties(const sql::Options& connection, const sql:
 }
 
 std::unique_ptr<Stream> open_kafka_source(const SourceSetup& setup, Connections& connections) {
-  const sql::Options connection = with_secrets(check_options(connections.definition(setup.connection, "KAFKA")));
+  const sql::Options connection = connections.options_of(setup.connection, "KAFKA");
   const std::string hosts = connection.strings("HOSTS").front();
   return kafka::open_topic({
       .topic = setup.options.string("TOPIC"),

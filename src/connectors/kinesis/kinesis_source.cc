@@ -36,7 +36,7 @@ sql::OptionList resolve_kinesis(const sql::Options& options, const std::filesyst
 }
 
 std::unique_ptr<Stream> open_kinesis(const SourceSetup& setup, Connections& connections) {
-  const sql::Options connection = with_secrets(check_options(connections.definition(setup.connection, "KINESIS")));
+  const sql::Options connection = connections.options_of(setup.connection, "KINESIS");
   return kinesis::open_stream(aws_settings(setup.connection, connection),
                               kinesis_stream_name(with_secrets(setup.options)), sql::to_sql(sql::Path{setup.job_name}));
 }

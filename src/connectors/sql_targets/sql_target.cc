@@ -21,9 +21,7 @@ namespace {
 
 std::unique_ptr<Dialect> dialect_for(const SqlTargetSetup& setup, Connections& connections) {
   const std::string name = setup.table[0];
-  const auto options = [&connections, name, kind = setup.kind] {
-    return with_secrets(check_options(connections.definition(name, kind)));
-  };
+  const auto options = [&connections, name, kind = setup.kind] { return connections.options_of(name, kind); };
   if (setup.kind == "POSTGRES") return postgres_dialect([=] { return postgres::settings_of(name, options()); });
   return snowflake::snowflake_dialect([=] { return snowflake::settings_of(name, options()); },
                                       snowflake::LoadRoute(setup.options, connections));
