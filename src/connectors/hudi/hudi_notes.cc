@@ -57,12 +57,6 @@ void for_each_path(const Fields& fields, const std::string& prefix,
   }
 }
 
-// To replace a column would rewrite other writers' files.
-void keep_types(Column& column) {
-  if (column.leaf().field.type == Type::int64) column.stays_integer = true;
-  std::ranges::for_each(column.leaf().children, keep_types);
-}
-
 }  // namespace
 
 HudiNotes HudiNotes::read(const hudi::Table& table) {
@@ -97,7 +91,8 @@ Layout HudiNotes::layout_of(const hudi::Schema& schema) const {
   FieldId last_id{};
   for_each_field(schema.fields, [&](const Field& field) { last_id = std::max(last_id, field.id); });
   Layout layout = Layout::from(own, key_map.dump(), last_id);
-  std::ranges::for_each(layout.columns, keep_types);
+  // Other writers' files are not Freshet's to rewrite.
+  std::ranges::for_each(layout.columns, keep_integers);
   return layout;
 }
 

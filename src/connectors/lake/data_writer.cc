@@ -66,6 +66,15 @@ void FileFamily::delete_all() {
 
 bool is_own_file(const iceberg::DataFile& file) { return file.url.ends_with(kFileEnding); }
 
+bool may_have_values(const iceberg::DataFile& file, const Field& column) {
+  if (column.is_nested())
+    return std::ranges::any_of(column.children, [&](const Field& child) { return may_have_values(file, child); });
+  const auto metrics = std::ranges::find(file.metrics.columns, column.id, &ColumnMetrics::id);
+  // Our own files list every column that they have. Those of other engines need not.
+  if (metrics == file.metrics.columns.end()) return !is_own_file(file);
+  return !metrics->values || metrics->values != metrics->nulls;
+}
+
 void DataWriter::set_fields(Fields fields) {
   fields_ = std::move(fields);
   for (auto file = open_.begin(); file != open_.end();) {

@@ -35,6 +35,9 @@ class FileFamily {
 // Whether a file is named as those of a family are.
 bool is_own_file(const iceberg::DataFile& file);
 
+// False if its metrics show that the file has only nulls in the column.
+bool may_have_values(const iceberg::DataFile& file, const Field& column);
+
 // With the ids and names of the map, for the fields that are in it.
 Fields renumbered(Fields fields, const std::map<FieldId, Field>& final_fields);
 

@@ -11,13 +11,6 @@
 namespace freshet::connectors {
 namespace {
 
-// By Iceberg's rules of promotion.
-bool can_widen(const Field& from, const Field& to) {
-  if (from.type == to.type) return from.scale == to.scale && from.precision <= to.precision;
-  return (from.type == Type::int32 && to.type == Type::int64) ||
-         (from.type == Type::float32 && to.type == Type::float64);
-}
-
 std::string retired_name(const Fields& schema, const Field& field) {
   const std::string type = type_name(field);
   const std::string stem = std::format("{}_{}", field.name, type.substr(0, type.find_first_of("(<")));
@@ -27,6 +20,12 @@ std::string retired_name(const Fields& schema, const Field& field) {
 }
 
 }  // namespace
+
+bool can_widen(const Field& from, const Field& to) {
+  if (from.type == to.type) return from.scale == to.scale && from.precision <= to.precision;
+  return (from.type == Type::int32 && to.type == Type::int64) ||
+         (from.type == Type::float32 && to.type == Type::float64);
+}
 
 void declare_columns(const iceberg::Table& table, const Declaration& declaration, Fields& schema, FieldId& last_id,
                      iceberg::Properties& properties) {

@@ -6,6 +6,9 @@
 
 namespace freshet::connectors {
 
+// By Iceberg's rules of promotion. True for equal types.
+bool can_widen(const Field& from, const Field& to);
+
 // Edits `schema`, which began as the table's, and adds the properties that change with it.
 void declare_columns(const iceberg::Table& table, const Declaration& declaration, Fields& schema, FieldId& last_id,
                      iceberg::Properties& properties);

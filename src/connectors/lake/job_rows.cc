@@ -38,6 +38,20 @@ iceberg::Predicate runs_of(const iceberg::Table& table, const std::string& job_n
           {run_id, iceberg::Comparison::less, {job_name + "."}}};
 }
 
+// What to scan for a job's rows: those of the named files, or else all.
+struct JobScan {
+  JobScan(const iceberg::Table& table, const std::string& job_name,
+          const std::optional<std::vector<std::string>>& file_names)
+      : projection{needed(table, SystemColumn::run_id)}, predicate(runs_of(table, job_name)) {
+    if (!file_names) return;
+    projection.push_back(needed(table, SystemColumn::file_name));
+    predicate.push_back({projection[1].id, iceberg::Comparison::in, {file_names->begin(), file_names->end()}});
+  }
+
+  Fields projection;
+  iceberg::Predicate predicate;
+};
+
 // Tells which rows of a batch are the job's, and from one of the files if any are named.
 class RowPicker {
  public:
@@ -120,15 +134,9 @@ std::vector<ledger::InputRecord> files_with_rows(const iceberg::Table& table, co
 
 void find_job_rows(const iceberg::Table& table, const std::string& job_name,
                    const std::optional<std::vector<std::string>>& file_names, TableRows& rows) {
-  Fields projection = {needed(table, SystemColumn::run_id)};
-  iceberg::Predicate predicate = runs_of(table, job_name);
-  if (file_names) {
-    projection.push_back(needed(table, SystemColumn::file_name));
-    predicate.push_back({projection[1].id, iceberg::Comparison::in, {file_names->begin(), file_names->end()}});
-  }
+  const auto [projection, predicate] = JobScan(table, job_name, file_names);
   const RowPicker picker(job_name, file_names);
-  find_picked_rows(table, predicate, std::move(projection), rows,
-                   [&](const auto& batch) { return picker.pick(batch); });
+  find_picked_rows(table, predicate, projection, rows, [&](const auto& batch) { return picker.pick(batch); });
 }
 
 void find_run_rows(const iceberg::Table& table, std::span<const RunId> runs, TableRows& rows) {
@@ -166,11 +174,7 @@ std::map<std::string, int64_t> count_by_run(const iceberg::Table& table, const T
 void delete_job_rows(FileFamily& family, const std::string& job_name,
                      const std::optional<std::vector<std::string>>& file_names, iceberg::Change& change) {
   const iceberg::Table& table = family.table();
-  Fields projection = {needed(table, SystemColumn::run_id)};
-  if (file_names) projection.push_back(needed(table, SystemColumn::file_name));
-  iceberg::Predicate predicate = runs_of(table, job_name);
-  if (file_names)
-    predicate.push_back({projection[1].id, iceberg::Comparison::in, {file_names->begin(), file_names->end()}});
+  const auto [projection, predicate] = JobScan(table, job_name, file_names);
 
   const RowPicker picker(job_name, file_names);
   std::vector<iceberg::PlannedFile> partly_deleted;

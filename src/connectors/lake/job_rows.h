@@ -12,7 +12,7 @@
 
 namespace freshet::connectors {
 
-// All refuse a table that lacks the system columns.
+// All but `count_by_run` refuse a table that lacks the system columns.
 
 // The latest version of each file that has rows in the table.
 std::vector<ledger::InputRecord> files_with_rows(const iceberg::Table& table, const std::string& job_name);

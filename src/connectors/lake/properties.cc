@@ -20,11 +20,6 @@ void add_renamed(const std::vector<Column>& members, nlohmann::json& key_map) {
   }
 }
 
-void keep_integers(Column& column) {
-  if (column.leaf().field.type == Type::int64) column.stays_integer = true;
-  std::ranges::for_each(column.leaf().children, keep_integers);
-}
-
 }  // namespace
 
 StoredMark StoredMark::parse(const std::string& text) {
@@ -80,6 +75,11 @@ Layout layout_of(const iceberg::TableMetadata& table) {
   if (is_external(table)) std::ranges::for_each(layout.columns, keep_integers);
   PrimaryKey::of(table).impose_on(layout);
   return layout;
+}
+
+void keep_integers(Column& column) {
+  if (column.leaf().field.type == Type::int64) column.stays_integer = true;
+  std::ranges::for_each(column.leaf().children, keep_integers);
 }
 
 std::string key_map_of(const Layout& layout) {

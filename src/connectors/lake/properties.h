@@ -47,6 +47,10 @@ ParquetCodec codec_of(const iceberg::TableMetadata& table);
 // Of the columns that are not system columns.
 Layout layout_of(const iceberg::TableMetadata& table);
 
+// Keeps the integers at and below a column from being replaced by doubles, which would rewrite the files that hold
+// them.
+void keep_integers(Column& column);
+
 // The value of kKeyMapProperty. It also has the declared columns that are fed by a key of another name.
 std::string key_map_of(const Layout& layout);
 

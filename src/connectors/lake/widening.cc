@@ -45,12 +45,9 @@ Fields with_old_columns(Fields fields, const Replacements& replacements) {
   return fields;
 }
 
+// The integers may lie inside lists and maps.
 bool may_hold(const iceberg::DataFile& file, const Field& column) {
-  if (!column.children.empty()) return may_hold(file, column.children.back());
-  const auto metrics = std::ranges::find(file.metrics.columns, column.id, &ColumnMetrics::id);
-  // Our own files list every column that they have. Those of other engines need not.
-  if (metrics == file.metrics.columns.end()) return !is_own_file(file);
-  return !metrics->values || metrics->values != metrics->nulls;
+  return column.children.empty() ? may_have_values(file, column) : may_hold(file, column.children.back());
 }
 
 std::shared_ptr<arrow::ArrayData> to_doubles(const std::shared_ptr<arrow::ArrayData>& data, const Field& field) {

@@ -6,6 +6,7 @@
 #include "base/failpoint.h"
 #include "base/text.h"
 #include "connectors/keys/primary_key.h"
+#include "connectors/lake/declared_columns.h"
 #include "connectors/system_columns.h"
 
 namespace freshet::connectors::sql_targets {
@@ -96,12 +97,7 @@ void create_table(const Site& site, const Declaration& declaration) {
 }
 
 bool holds_all_of(const TableColumn& wide, const TableColumn& narrow) {
-  const Field& from = narrow.field;
-  const Field& to = wide.field;
-  if (wide.capacity.is_json() != narrow.capacity.is_json()) return false;
-  if (from.type == to.type) return from.scale == to.scale && from.precision <= to.precision;
-  return (from.type == Type::int32 && to.type == Type::int64) ||
-         (from.type == Type::float32 && to.type == Type::float64);
+  return wide.capacity.is_json() == narrow.capacity.is_json() && can_widen(narrow.field, wide.field);
 }
 
 // Brings a table to a declaration.

@@ -80,15 +80,6 @@ Fields without_columns(Fields fields, std::span<const FieldId> ids) {
   return fields;
 }
 
-bool may_have_values(const iceberg::DataFile& file, const Field& column) {
-  if (column.is_nested())
-    return std::ranges::any_of(column.children, [&](const Field& child) { return may_have_values(file, child); });
-  const auto metrics = std::ranges::find(file.metrics.columns, column.id, &ColumnMetrics::id);
-  // Our own files list every column that they have. Those of other engines need not.
-  if (metrics == file.metrics.columns.end()) return !is_own_file(file);
-  return !metrics->values || metrics->values != metrics->nulls;
-}
-
 // Tells the files whose rows are all from before a day.
 class AgeTest {
  public:
