@@ -6,6 +6,7 @@
 #include "engine/functions.h"
 #include "engine/row_channel.h"
 #include "engine/scan_function.h"
+#include "sql/printer.h"
 
 namespace freshet::engine {
 namespace {
@@ -13,12 +14,6 @@ namespace {
 constexpr int64_t kLeastUsefulMemory = 128 << 20;
 
 [[noreturn]] void throw_report(const char* report) { throw DuckError::from_report(report ? report : ""); }
-
-std::string enclose(std::string_view text, char quote) {
-  std::string quoted(1, quote);
-  for (const char c : text) quoted.append(c == quote ? 2 : 1, c);
-  return quoted + quote;
-}
 
 }  // namespace
 
@@ -162,7 +157,7 @@ std::string_view text_at(duckdb_vector vector, size_t row) {
   return {duckdb_string_t_data(&text), duckdb_string_t_length(text)};
 }
 
-std::string quote_name(std::string_view name) { return enclose(name, '"'); }
-std::string quote_text(std::string_view text) { return enclose(text, '\''); }
+std::string quote_name(std::string_view name) { return sql::quote_name(name); }
+std::string quote_text(std::string_view text) { return sql::quote_string(text); }
 
 }  // namespace freshet::engine

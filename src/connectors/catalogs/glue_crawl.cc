@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "connectors/catalogs/entry_text.h"
 #include "iceberg/glue_entry.h"
 
 namespace freshet::connectors {
@@ -20,14 +21,10 @@ constexpr const char* kCrawlerParameter = "UPDATED_BY_CRAWLER";
 constexpr const char* kDeprecatedParameter = "DEPRECATED_BY_CRAWLER";
 constexpr const char* kSourceTableParameter = "freshet.source_table";
 
-// Empty unless it is there, and is text.
-std::string text_at(const json& entry, const std::string& pointer) {
-  const json::json_pointer place(pointer);
-  return entry.contains(place) && entry[place].is_string() ? entry[place].get<std::string>() : "";
+std::string parameter_of(const json& entry, const std::string& name) {
+  return entry_text(entry, "/Parameters/" + name);
 }
-
-std::string parameter_of(const json& entry, const std::string& name) { return text_at(entry, "/Parameters/" + name); }
-std::string location_in(const json& entry) { return text_at(entry, "/StorageDescriptor/Location"); }
+std::string location_in(const json& entry) { return entry_text(entry, "/StorageDescriptor/Location"); }
 
 std::string one_line(std::string_view text) {
   std::string line = escape_invalid_utf8(text);
@@ -48,7 +45,7 @@ std::string hive_type(const Field& field) {
 // Keeps what others have added to the earlier columns, such as comments.
 json crawled_columns(const SourceTable& table, const json& earlier) {
   std::map<std::string, json> by_name;
-  for (const json& column : earlier) by_name[text_at(column, "/Name")] = column;
+  for (const json& column : earlier) by_name[entry_text(column, "/Name")] = column;
   std::set<std::string> taken;
   json columns = json::array();
   for (const SourceColumn& source : table.columns) {
@@ -86,7 +83,7 @@ class Registrar {
     const std::string& database = crawl.glue_database;
     glue.for_each(glue.on_database("GetTables", "list", database, {{"DatabaseName", database}}), "TableList",
                   [&](const json& entry) {
-                    names_.insert(text_at(entry, "/Name"));
+                    names_.insert(entry_text(entry, "/Name"));
                     if (is_own(entry)) unmet_[location_in(entry)] = entry;
                   });
   }
@@ -156,7 +153,7 @@ class Registrar {
   }
 
   iceberg::TableName name_in(const json& input) const {
-    return {.database = crawl_.glue_database, .table = text_at(input, "/Name")};
+    return {.database = crawl_.glue_database, .table = entry_text(input, "/Name")};
   }
 
   void create(const json& input) {

@@ -3,17 +3,13 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "connectors/catalogs/entry_text.h"
 #include "connectors/hudi/hudi_target.h"
 #include "iceberg/glue_catalog.h"
 #include "iceberg/pointer_catalog.h"
 
 namespace freshet::connectors {
 namespace {
-
-std::string entry_text(const nlohmann::json& entry, const std::string& pointer) {
-  const nlohmann::json::json_pointer path(pointer);
-  return entry.contains(path) && entry[path].is_string() ? entry[path].get<std::string>() : "";
-}
 
 class GlueWithHudi final : public iceberg::Catalog {
  public:

@@ -1,11 +1,10 @@
 // What MySQL's types become. The catalog, a query and the binlog all go through `column_of`, and so agree.
 #pragma once
 
-#include <array>
-#include <charconv>
 #include <string>
 #include <string_view>
 
+#include "connectors/databases/number_text.h"
 #include "connectors/databases/source_table.h"
 
 namespace freshet::connectors::mysql {
@@ -58,12 +57,5 @@ SourceColumn column_of(const std::string& name, const std::string& native_type);
 // SQL that gives all of the value as text.
 std::string selection_of(const SourceColumn& column);
 std::string literal_of(const SourceColumn& column, std::string_view text);
-
-// With the fewest digits that keep its value.
-template <class Number>
-void append_number(std::string& out, Number number) {
-  std::array<char, 32> text;
-  out.append(text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr);
-}
 
 }  // namespace freshet::connectors::mysql

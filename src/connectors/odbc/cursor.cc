@@ -9,6 +9,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "connectors/databases/number_text.h"
 #include "connectors/odbc/columns.h"
 #include "connectors/odbc/wide_text.h"
 
@@ -27,12 +28,6 @@ bool is_number_or_time(int sql_type) {
                                          SQL_NUMERIC, SQL_REAL, SQL_FLOAT, SQL_DOUBLE, SQL_GUID, SQL_TYPE_DATE,
                                          SQL_TYPE_TIME, SQL_TYPE_TIMESTAMP, kTimeWithFraction, kTimestampWithOffset});
   return std::ranges::contains(kTypes, sql_type);
-}
-
-template <class Number>
-void append_number(std::string& out, Number number) {
-  std::array<char, 32> text{};
-  out.append(text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr);
 }
 
 template <class Number>

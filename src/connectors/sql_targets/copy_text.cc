@@ -8,22 +8,18 @@
 #include <arrow/util/bit_util.h>
 
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include "base/time.h"
+#include "connectors/databases/number_text.h"
 #include "formats/json/json_writer.h"
 
 namespace freshet::connectors::sql_targets {
 namespace {
 
-template <class Number>
-void append_number(std::string& out, Number number) {
-  if constexpr (std::floating_point<Number>) {
-    if (std::isnan(number)) return void(out += "NaN");
-  }
-  std::array<char, 32> digits{};
-  out.append(digits.begin(), std::to_chars(digits.begin(), digits.end(), number).ptr);
+template <class Real>
+void append_real(std::string& out, Real number) {
+  std::isnan(number) ? void(out += "NaN") : append_number(out, number);
 }
 
 // Only a system column can have a NUL here, since the shredder rejects the others.
@@ -71,9 +67,9 @@ void append_cell(std::string& out, Type type, const arrow::Array& array, int64_t
     case Type::int64:
       return append_number(out, data.GetValues<int64_t>(1)[row]);
     case Type::float32:
-      return append_number(out, data.GetValues<float>(1)[row]);
+      return append_real(out, data.GetValues<float>(1)[row]);
     case Type::float64:
-      return append_number(out, data.GetValues<double>(1)[row]);
+      return append_real(out, data.GetValues<double>(1)[row]);
     case Type::decimal:
       return void(out += static_cast<const arrow::Decimal128Array&>(array).FormatValue(row));
     case Type::date:

@@ -5,14 +5,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "sql/printer.h"
 
 namespace freshet::connectors::sql_targets {
 
-std::string quote(std::string_view name) {
-  std::string text = "\"";
-  for (const char c : name) text.append(c == '"' ? 2 : 1, c);
-  return text + '"';
-}
+std::string quote(std::string_view name) { return sql::quote_name(name); }
 
 std::string quote(const TableName& table) { return quote(table.schema) + "." + quote(table.table); }
 
