@@ -1,12 +1,16 @@
-// The Iceberg catalogs of a home, and the statements that define their tables. Thread-safe.
+// The catalogs of a home, and the tables in them. Thread-safe.
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "connectors/connections.h"
+#include "connectors/lake/table_definition.h"
 #include "connectors/target.h"
 #include "iceberg/catalog.h"
 #include "ledger/ledger.h"
@@ -14,21 +18,6 @@
 #include "sql/statement.h"
 
 namespace freshet::connectors {
-
-constexpr std::string_view kLakeCatalog = iceberg::kEmbeddedCatalog;
-// What SQLake scripts call their catalog. It means `lake` until a connection takes the name.
-constexpr std::string_view kSqlakeCatalog = "default_glue_catalog";
-
-const sql::OptionTable& table_options();
-
-// Takes `catalog.db.t`, or `db.t` for a table of `lake`, and refuses any other form. Looks nothing up.
-iceberg::TableName lake_table_name(const sql::Path& name);
-sql::Path full_name(const iceberg::TableName& name);
-
-// Checks a definition without looking anything up, and gives the form to compare and store: a three-part name,
-// canonical options, and a local STORAGE_LOCATION that no longer depends on `folder`.
-sql::TableDefinition resolve(sql::TableDefinition table, const std::filesystem::path& folder,
-                             const sql::Location& location = {});
 
 // One version of a table, for a process that cannot reach the embedded catalog and must see no other version.
 struct LentTable {
