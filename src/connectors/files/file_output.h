@@ -8,6 +8,7 @@
 
 #include "connectors/connections.h"
 #include "connectors/files/date_pattern.h"
+#include "connectors/files/output_encoder.h"
 #include "formats/arrow_schema.h"
 
 namespace freshet::connectors {
@@ -27,15 +28,12 @@ class FileOutput {
   // Each file is called `name` and an extension, so the same name replaces the files of an earlier try.
   FileOutput(const sql::Options& options, std::shared_ptr<storage::ObjectStore> store, std::filesystem::path scratch,
              std::string name, Fields fields);
-  ~FileOutput();
 
   // Windows must come in order. Those whose ends give the same folder share a file.
   void write(Timestamp window_end, const Batch& batch);
   // Returns the rows that the files hold.
   int64_t close();
   void publish();
-
-  class Encoder;
 
  private:
   struct File {
@@ -51,7 +49,7 @@ class FileOutput {
   std::string name_;
   Fields fields_;
   std::vector<File> files_;
-  std::unique_ptr<Encoder> encoder_;
+  std::unique_ptr<OutputEncoder> encoder_;
   int64_t rows_ = 0;
 };
 
