@@ -3,6 +3,7 @@
 #include "connectors/aws_options.h"
 #include "connectors/connections.h"
 #include "connectors/hudi/hudi_catalog.h"
+#include "connectors/hudi/lock_options.h"
 #include "connectors/option_values.h"
 #include "iceberg/glue_api.h"
 #include "iceberg/glue_catalog.h"

@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "connectors/hudi/conform.h"
 #include "connectors/hudi/hudi_edits.h"
 #include "connectors/hudi/hudi_notes.h"
 #include "connectors/hudi/hudi_scan.h"

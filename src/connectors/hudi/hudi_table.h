@@ -1,7 +1,7 @@
 // A Hudi table as a catalog gives it.
 #pragma once
 
-#include "connectors/hudi/lock_options.h"
+#include "connectors/hudi/table_lock.h"
 #include "hudi/schema.h"
 #include "hudi/slice_scan.h"
 #include "iceberg/table.h"

@@ -4,7 +4,8 @@
 #include <memory>
 
 #include "connectors/hudi/hudi_table.h"
-#include "connectors/lake/lake_delivery.h"
+#include "connectors/lake/place.h"
+#include "connectors/target.h"
 
 namespace freshet::connectors {
 

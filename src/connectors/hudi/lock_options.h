@@ -1,12 +1,10 @@
-// How the Hudi tables of an observed lake or a Glue catalog are locked.
+// The options by which a catalog names the lock of its Hudi tables.
 #pragma once
 
 #include <string>
-#include <vector>
 
-#include "connectors/connections.h"
-#include "hudi/locks/lock.h"
-#include "hudi/table.h"
+#include "hudi/locks/zookeeper_lock.h"
+#include "sql/options.h"
 
 namespace freshet::connectors {
 
@@ -16,17 +14,8 @@ const sql::OptionTable& lock_options();
 // Checks those that go together. Reads no secret and contacts nothing.
 void check_lock_options(const sql::Options& options);
 
-struct LockSetup {
-  std::string catalog;  // For messages.
-  sql::Options options;
-  std::string storage_connection;  // Empty for local tables, and for S3's default credentials.
-  Connections* connections = nullptr;
-};
-
-// Contacts nothing. Refuses, and says what to do, if there is no LOCK_PROVIDER or it cannot serve this table.
-hudi::TakeLock table_lock(const LockSetup& setup, const hudi::Table& table);
-
-// The `key=value` settings with which Hudi's own writers take the same lock. Empty if they cannot.
-std::vector<std::string> lock_settings_for_writers(const LockSetup& setup, const hudi::Table& table);
+// Both refuse a malformed value.
+hudi::ZooKeeperAddress zookeeper_address(const sql::Options& options);
+std::string zookeeper_base_path(const sql::Options& options);
 
 }  // namespace freshet::connectors

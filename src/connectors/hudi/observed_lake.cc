@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "connectors/hudi/hudi_catalog.h"
+#include "connectors/hudi/lock_options.h"
 #include "connectors/locations.h"
 #include "connectors/option_values.h"
 #include "iceberg/pointer_catalog.h"

@@ -36,8 +36,4 @@ class RowSpool {
   size_t held_bytes_ = 0;
 };
 
-// A batch with the fields `from`, as one with the fields `to`, matched by name. What it lacks is null. Throws
-// `conflict` if it has a column that `to` does not.
-Batch conform(const arrow::RecordBatch& batch, const Fields& from, const Fields& to);
-
 }  // namespace freshet::connectors
