@@ -68,7 +68,7 @@ struct Coverage {
   std::map<std::string, std::string> lives;
 };
 
-// One job's reader of the database's change log.
+// One job's reader of the database's change log. It is of no more use once `read` has thrown anything but LogLost.
 class ChangeLog {
  public:
   virtual ~ChangeLog() = default;

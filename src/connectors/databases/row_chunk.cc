@@ -3,7 +3,6 @@
 #include <array>
 #include <utility>
 
-#include "base/text.h"
 #include "connectors/databases/value_text.h"
 #include "formats/json/json_writer.h"
 #include "formats/json/record_parser.h"

@@ -5,7 +5,6 @@
 
 #include "base/failpoint.h"
 #include "base/parallel.h"
-#include "base/text.h"
 #include "connectors/content_options.h"
 #include "connectors/files/backlog_builder.h"
 #include "connectors/files/file_filter.h"

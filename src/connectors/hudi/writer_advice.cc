@@ -5,7 +5,6 @@
 #include <parquet/schema.h>
 
 #include "formats/arrow_file.h"
-#include "hudi/slices.h"
 #include "hudi/writing/rollback.h"
 #include "storage/url.h"
 

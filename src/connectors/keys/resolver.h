@@ -22,8 +22,6 @@ struct Search {
   bool finds_the_same(const iceberg::Table& before, const iceberg::Table& after) const;
 };
 
-class KeyReader;
-
 class Resolver {
  public:
   // `written` are the run's durable files: first those whose rows delete their keys, of which there are `deleting`,

@@ -1,8 +1,5 @@
 #include "connectors/lake/lake_delivery.h"
 
-#include <arrow/array/array_primitive.h>
-#include <arrow/record_batch.h>
-
 #include <mutex>
 #include <set>
 
@@ -18,7 +15,6 @@
 #include "connectors/lake/pending_table.h"
 #include "connectors/lake/position_deletes.h"
 #include "connectors/lake/properties.h"
-#include "connectors/lake/row_filter.h"
 #include "connectors/lake/soft_deletes.h"
 #include "iceberg/file_scan.h"
 #include "iceberg/had_rows.h"

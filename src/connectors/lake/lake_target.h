@@ -1,3 +1,4 @@
+// An Iceberg or Hudi table as the target of one job.
 #pragma once
 
 #include <filesystem>
@@ -10,8 +11,8 @@
 
 namespace freshet::connectors {
 
-// An Iceberg table as the target of one job. The catalog must outlive it. A `match_key` acts as the table's key, in
-// every partition, except that rows with a null in it are written, and replace nothing.
+// The catalog must outlive it. A `match_key` acts as the table's key, in every partition, except that rows with a
+// null in it are written, and replace nothing.
 std::unique_ptr<Target> lake_target(iceberg::Catalog& catalog, iceberg::TableName table, std::string job_name,
                                     std::filesystem::path scratch, std::vector<std::string> match_key = {});
 

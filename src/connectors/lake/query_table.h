@@ -1,3 +1,4 @@
+// One version of an Iceberg or Hudi table, for queries.
 #pragma once
 
 #include <memory>
@@ -7,7 +8,7 @@
 
 namespace freshet::connectors {
 
-// One version of an Iceberg table, for queries. Scans skip files by their predicates and read only their projection.
+// Scans skip files by their predicates and read only their projection.
 std::shared_ptr<const engine::Table> query_table(iceberg::Table table);
 
 // Adds splits that read one file between them.

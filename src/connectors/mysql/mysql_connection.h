@@ -1,3 +1,4 @@
+// MYSQL connections.
 #pragma once
 
 #include "connectors/connection_kind.h"

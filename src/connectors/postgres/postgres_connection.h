@@ -1,3 +1,4 @@
+// POSTGRES connections.
 #pragma once
 
 #include "connectors/connection_kind.h"

@@ -40,10 +40,12 @@ class LoadRoute {
   Connections& connections_;
 };
 
-// The same two otherwise. Of Snowflake's own stages, only the user's serves several sessions with no privilege.
+// As `LoadRoute::upload` and `discard`, for a route that is not staged.
+// Of Snowflake's own stages, only the user's serves several sessions with no privilege.
 void put_in_user_stage(Session& session, std::span<const sql_targets::StagedFile> files, const RunId& run);
 void clear_user_stage(Session& session, const RunId& run);
 
+// In Snowflake's SQL, where a backslash escapes.
 std::string string_literal(std::string_view text);
 
 }  // namespace freshet::connectors::snowflake

@@ -12,7 +12,6 @@
 
 #include "base/bundled.h"
 #include "base/text.h"
-#include "formats/arrow_schema.h"
 
 namespace freshet::connectors::snowflake {
 namespace {

@@ -1,5 +1,3 @@
-constexpr size_t kMostListed = 1000;
-
 // In the statements here, `t` is the target's table and `s` the staging table.
 #include "connectors/sql_targets/sql_delivery.h"
 
@@ -12,6 +10,9 @@ constexpr size_t kMostListed = 1000;
 
 namespace freshet::connectors::sql_targets {
 namespace {
+
+// In one IN list.
+constexpr size_t kMostListed = 1000;
 
 class SqlDelivery final : public Delivery, public TakesSentRows {
  public:

@@ -104,9 +104,10 @@ void MessageChunk::add(const Message& message) {
   const std::string_view text = trim(body.substr(body.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
   if (text.empty()) return add_entry({});
 
-  const bool is_json = text[0] == '{' || text[0] == '[' || format_.read.content_type == ContentType::json;
+  const bool is_json =
+      may_be_json_ && (text[0] == '{' || text[0] == '[' || format_.read.content_type == ContentType::json);
   attempt([&] {
-    may_be_json_&& is_json ? add_json(text) : add_as_file(body);
+    is_json ? add_json(text) : add_as_file(body);
     if (std::cmp_greater(entries_.size() - envelopes_.back().first_entry, most_records_in(message)))
       refuse("The message has more than {} records, which is too many for its size.", most_records_in(message));
   });

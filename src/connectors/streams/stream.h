@@ -5,12 +5,12 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <set>
 #include "base/time.h"
 
 namespace freshet::connectors {

@@ -6,13 +6,9 @@
 
 #include "base/failpoint.h"
 #include "base/ids.h"
-#include "base/parallel.h"
 #include "connectors/lake/position_deletes.h"
-#include "connectors/lake/rewrite.h"
 #include "iceberg/commit.h"
-#include "iceberg/file_scan.h"
 #include "iceberg/table_files.h"
-#include "storage/url.h"
 
 namespace freshet::connectors {
 namespace {

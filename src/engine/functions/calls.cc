@@ -1,13 +1,10 @@
 #include "engine/functions/calls.h"
 
 #include "base/text.h"
+#include "engine/lowering/operands.h"
 
 namespace freshet::engine {
 namespace {
-
-bool is_string_token(const sql::Token& token) {
-  return token.kind == sql::Token::Kind::string || token.kind == sql::Token::Kind::escape_string;
-}
 
 Argument argument_between(const QueryText& text, size_t first, size_t end) {
   const auto tokens = std::span(text.tokens()).subspan(first, end - first);
@@ -15,7 +12,7 @@ Argument argument_between(const QueryText& text, size_t first, size_t end) {
       .tokens = tokens,
       .sql = std::string_view(text.text()).substr(tokens.front().begin, tokens.back().end - tokens.front().begin)};
   if (tokens.size() == 1 && (tokens[0].is("TRUE") || tokens[0].is("FALSE"))) argument.kind = Argument::Kind::flag;
-  if (std::ranges::all_of(tokens, [](const sql::Token& token) { return is_string_token(token) || token.is("|"); })) {
+  if (std::ranges::all_of(tokens, [](const sql::Token& token) { return is_string_literal(token) || token.is("|"); })) {
     argument.kind = Argument::Kind::text;
   }
   return argument;

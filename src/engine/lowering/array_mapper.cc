@@ -331,9 +331,9 @@ Draft ArrayMapper::all_of(const std::vector<Span>& conjuncts, const Elements& at
   };
   std::vector<Group> groups;
   for (const Span conjunct : conjuncts) {
-    Group group{{conjunct}, axes_of(conjunct, at_hand)};
+    const Axes axes = axes_of(conjunct, at_hand);
     const auto is_apart = [&](const Group& other) {
-      return counted_condition(conjunct) || counted_condition(other.spans[0]) || !share_an_axis(group.axes, other.axes);
+      return counted_condition(conjunct) || counted_condition(other.spans[0]) || !share_an_axis(axes, other.axes);
     };
     const auto related = std::ranges::stable_partition(groups, is_apart);
     Group merged;
@@ -342,7 +342,7 @@ Draft ArrayMapper::all_of(const std::vector<Span>& conjuncts, const Elements& at
       add_axes(merged.axes, other.axes);
     }
     merged.spans.push_back(conjunct);
-    add_axes(merged.axes, group.axes);
+    add_axes(merged.axes, axes);
     groups.erase(related.begin(), related.end());
     groups.push_back(std::move(merged));
   }

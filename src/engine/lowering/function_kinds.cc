@@ -13,15 +13,13 @@ bool is_listed(std::string_view list, std::string_view function) {
 
 constexpr std::string_view kAggregates =
     " any_value approx_count_distinct approx_distinct approx_quantile approx_top_k arbitrary arg_max arg_max_null"
-    " arg_min arg_min_null argmax argmin array_agg avg bit_and bit_or bit_xor bitstring_agg bool_and bool_or "
-    "collect_set"
-    " corr count count_distinct count_if countif covar_pop covar_samp decayed_sum dynamic_sessions entropy favg first "
-    "first_array fsum"
-    " geomean geometric_mean group_concat histogram histogram_exact json_group_array json_group_object kahan_sum"
-    " kurtosis kurtosis_pop last last_array last_k list listagg mad max max_by mean median min min_by mode product"
-    " quantile quantile_cont quantile_disc reservoir_quantile sem session_count skewness std_dev stddev stddev_pop"
-    " stddev_samp string_agg string_max string_min sum sumkahan var_pop var_samp variance wavg weighted_average"
-    " weighted_avg ";
+    " arg_min arg_min_null argmax argmin array_agg avg bit_and bit_or bit_xor bitstring_agg bool_and bool_or"
+    " collect_set corr count count_distinct count_if countif covar_pop covar_samp decayed_sum dynamic_sessions entropy"
+    " favg first first_array fsum geomean geometric_mean group_concat histogram histogram_exact json_group_array"
+    " json_group_object kahan_sum kurtosis kurtosis_pop last last_array last_k list listagg mad max max_by mean"
+    " median min min_by mode product quantile quantile_cont quantile_disc reservoir_quantile sem session_count"
+    " skewness std_dev stddev stddev_pop stddev_samp string_agg string_max string_min sum sumkahan var_pop var_samp"
+    " variance wavg weighted_average weighted_avg ";
 
 constexpr std::string_view kTakeArrays =
     " aggregate all any apply cardinality count_values count_values_if distinct_values filter first_element flatten"

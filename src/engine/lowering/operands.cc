@@ -9,10 +9,6 @@ namespace {
 
 using TokenKind = sql::Token::Kind;
 
-bool is_text(const sql::Token& token) {
-  return token.kind == TokenKind::string || token.kind == TokenKind::escape_string;
-}
-
 bool is_cast_mark(const QueryText& text, size_t index) {
   return text.token(index).is(":") && text.token(index + 1).is(":");
 }
@@ -32,7 +28,7 @@ bool is_syntax(const QueryText& text, size_t index) {
   if (is_any(token, {"IGNORE", "RESPECT"})) return after.is("NULLS");
   if (is_any(token, {"FIRST", "LAST"})) return before.is("NULLS");
   if (is_any(token, {"ROWS", "RANGE", "GROUPS"})) return is_any(after, {"BETWEEN", "UNBOUNDED", "CURRENT"});
-  if (token.is("ESCAPE")) return is_text(after);
+  if (token.is("ESCAPE")) return is_string_literal(after);
   if (before.is("COLLATE") || (before.is("(") && text.token(index - 2).is("EXTRACT"))) return true;
   return is_any(token, {"AND",    "AS",    "ASC",    "BETWEEN", "COLLATE",   "DESC",   "DISTINCT", "ELSE", "END",
                         "EXCEPT", "FOR",   "FROM",   "GLOB",    "GROUP",     "HAVING", "ILIKE",    "IN",   "IS",
@@ -91,18 +87,28 @@ std::optional<Operand> head_at(const QueryText& text, size_t index) {
   if (token.kind == TokenKind::number || (token.is(".") && after.kind == TokenKind::number)) {
     return Operand{literal, {index, number_end(text, index)}};
   }
-  if (is_text(token) || is_any(token, {"NULL", "TRUE", "FALSE"})) return Operand{literal, {index, index + 1}};
+  if (is_string_literal(token) || is_any(token, {"NULL", "TRUE", "FALSE"})) return Operand{literal, {index, index + 1}};
   if (!token.is_name() || is_syntax(text, index) || is_label(text, index)) return std::nullopt;
   if (token.is("CASE")) return Operand{group, {index, case_end(text, index)}};
   if (token.is("ARRAY") && after.is("[")) return Operand{group, {index, text.skip(index + 1)}};
-  if (token.is("INTERVAL") && (is_text(after) || after.kind == TokenKind::number || after.is("("))) {
+  if (token.is("INTERVAL") && (is_string_literal(after) || after.kind == TokenKind::number || after.is("("))) {
     const size_t unit = after.kind == TokenKind::number ? number_end(text, index + 1) : text.skip(index + 1);
     return Operand{group, {index, unit + is_time_unit(text.token(unit))}};
   }
-  if (token.kind == TokenKind::word && is_text(after)) return Operand{literal, {index, index + 2}};
+  if (token.kind == TokenKind::word && is_string_literal(after)) return Operand{literal, {index, index + 2}};
   if (!after.is("(")) return Operand{name, {index, index + 1}, {}, to_lower(token.value)};
   const Span arguments{index + 2, std::max(index + 2, text.skip(index + 1) - 1)};
   return Operand{call, {index, call_end(text, index + 1)}, {}, to_lower(token.value), arguments};
+}
+
+size_t type_end(const QueryText& text, size_t index) {
+  if (!text.token(index).is_name()) return index;
+  ++index;
+  if (is_any(text.token(index), {"PRECISION", "VARYING"})) ++index;
+  if (text.token(index).is("(") && !opens_query(text, index)) index = text.skip(index);
+  if (is_any(text.token(index), {"WITH", "WITHOUT"}) && text.token(index + 1).is("TIME")) index += 3;
+  while (text.token(index).is("[")) index = text.skip(index);
+  return index;
 }
 
 std::optional<Suffix> suffix_at(const QueryText& text, size_t index) {
@@ -120,6 +126,10 @@ std::optional<Suffix> suffix_at(const QueryText& text, size_t index) {
 bool is_any(const sql::Token& token, std::initializer_list<std::string_view> words) {
   return std::ranges::any_of(
       words, [&](std::string_view word) { return word.size() == token.value.size() && token.is(word); });
+}
+
+bool is_string_literal(const sql::Token& token) {
+  return token.kind == TokenKind::string || token.kind == TokenKind::escape_string;
 }
 
 bool is_keyword(const QueryText& text, size_t index, std::initializer_list<std::string_view> words) {
@@ -156,16 +166,6 @@ std::optional<Operand> operand_at(const QueryText& text, size_t index) {
 std::optional<Operand> as_operand(const QueryText& text, Span span) {
   std::optional<Operand> operand = operand_at(text, span.begin);
   return operand && operand->end() == span.end ? operand : std::nullopt;
-}
-
-size_t type_end(const QueryText& text, size_t index) {
-  if (!text.token(index).is_name()) return index;
-  ++index;
-  if (is_any(text.token(index), {"PRECISION", "VARYING"})) ++index;
-  if (text.token(index).is("(") && !opens_query(text, index)) index = text.skip(index);
-  if (is_any(text.token(index), {"WITH", "WITHOUT"}) && text.token(index + 1).is("TIME")) index += 3;
-  while (text.token(index).is("[")) index = text.skip(index);
-  return index;
 }
 
 size_t path_end(const QueryText& text, size_t index) {

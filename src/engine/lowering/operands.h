@@ -33,6 +33,7 @@ struct Operand {
 };
 
 bool is_any(const sql::Token& token, std::initializer_list<std::string_view> words);
+bool is_string_literal(const sql::Token& token);
 // Whether it is one of the words, and not a member or an alias of that name.
 bool is_keyword(const QueryText& text, size_t index, std::initializer_list<std::string_view> words);
 // Whether this is the bracket before a query.
@@ -45,7 +46,7 @@ bool is_empty_brackets(const QueryText& text, size_t index);
 std::optional<Operand> operand_at(const QueryText& text, size_t index);
 // Null unless the span is one operand.
 std::optional<Operand> as_operand(const QueryText& text, Span span);
-size_t type_end(const QueryText& text, size_t index);
+
 // Past names with dots and `[]` between them.
 size_t path_end(const QueryText& text, size_t index);
 
