@@ -22,8 +22,8 @@ const sql::OptionTable& table_options();
 iceberg::TableName lake_table_name(const sql::Path& name);
 sql::Path full_name(const iceberg::TableName& name);
 
-// Checks a definition, and gives the form to compare and store: a three-part name,
-// canonical options, and a local STORAGE_LOCATION that no longer depends on `folder`.
+// Checks a definition, and gives the form to compare and store: a three-part name, canonical options, and a local
+// STORAGE_LOCATION that no longer depends on `folder`.
 sql::TableDefinition resolve(sql::TableDefinition table, const std::filesystem::path& folder,
                              const sql::Location& location = {});
 
