@@ -1,6 +1,7 @@
 #include "connectors/lake/file_work.h"
 
 #include "base/parallel.h"
+#include "connectors/lake/position_deletes.h"
 #include "connectors/lake/rewrite.h"
 #include "connectors/lake/row_filter.h"
 #include "iceberg/file_scan.h"
@@ -43,12 +44,6 @@ std::vector<Copy> OwnFileWork::copy(FileFamily& family, std::span<const CopyOrde
     copies[i].live_rows = count_live_rows(family.table(), order.files);
   });
   return copies;
-}
-
-std::vector<int64_t> dead_positions(const iceberg::Table& table, const iceberg::PlannedFile& planned) {
-  std::vector<int64_t> positions = iceberg::deleted_positions(table, planned);
-  std::erase_if(positions, [&](int64_t position) { return position < 0 || position >= planned.file.metrics.rows; });
-  return positions;
 }
 
 }  // namespace freshet::connectors

@@ -59,7 +59,4 @@ class OwnFileWork final : public FileWork {
   size_t memory_;
 };
 
-// Without any that a faulty writer has put outside the file.
-std::vector<int64_t> dead_positions(const iceberg::Table& table, const iceberg::PlannedFile& planned);
-
 }  // namespace freshet::connectors

@@ -16,7 +16,6 @@
 #include "connectors/lake/position_deletes.h"
 #include "connectors/lake/properties.h"
 #include "connectors/lake/soft_deletes.h"
-#include "iceberg/file_scan.h"
 #include "iceberg/had_rows.h"
 
 namespace freshet::connectors {
@@ -57,7 +56,7 @@ std::vector<FieldId> duplicate_key(const iceberg::TableMetadata& table, const De
 int64_t live_rows(const iceberg::Table& table) {
   int64_t rows = 0;
   for (const iceberg::PlannedFile& planned : iceberg::plan_scan(table).files)
-    rows += planned.file.metrics.rows - std::ssize(iceberg::deleted_positions(table, planned));
+    rows += planned.file.metrics.rows - std::ssize(dead_positions(table, planned));
   return rows;
 }
 

@@ -53,6 +53,12 @@ iceberg::DataFile write_delete_file(FileFamily& family, const iceberg::DataFile&
 
 }  // namespace
 
+std::vector<int64_t> dead_positions(const iceberg::Table& table, const iceberg::PlannedFile& planned) {
+  std::vector<int64_t> positions = iceberg::deleted_positions(table, planned);
+  std::erase_if(positions, [&](int64_t position) { return position < 0 || position >= planned.file.metrics.rows; });
+  return positions;
+}
+
 void delete_rows(FileFamily& family, const TableRows& rows, size_t threads, iceberg::Change& change) {
   std::vector<const TableRows::File*> files;
   files.reserve(rows.files().size());
@@ -71,7 +77,7 @@ void delete_rows(FileFamily& family, const TableRows& rows, size_t threads, iceb
     }
     if (replaced.size() >= kMostDeleteFiles || at_most_deleted >= planned.file.metrics.rows) {
       const std::vector<int64_t> added = std::exchange(positions, {});
-      std::ranges::set_union(added, iceberg::deleted_positions(family.table(), planned), std::back_inserter(positions));
+      std::ranges::set_union(added, dead_positions(family.table(), planned), std::back_inserter(positions));
     } else {
       replaced.clear();
     }

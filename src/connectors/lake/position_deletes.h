@@ -10,6 +10,9 @@ namespace freshet::connectors {
 // The sequence number of a data file that comes in the same commit as its deletes.
 constexpr int64_t kUncommitted = -1;
 
+// The positions that a file's deletes name, without any that a faulty writer has put outside the file.
+std::vector<int64_t> dead_positions(const iceberg::Table& table, const iceberg::PlannedFile& planned);
+
 // Writes a delete file for each data file that loses rows, and adds them to `change`. A data file that loses its last
 // row is removed instead, and where one has several delete files already, the new one replaces them.
 void delete_rows(FileFamily& family, const TableRows& rows, size_t threads, iceberg::Change& change);

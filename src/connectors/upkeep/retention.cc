@@ -4,9 +4,9 @@
 #include <ranges>
 
 #include "base/text.h"
+#include "connectors/lake/position_deletes.h"
 #include "connectors/lake/rewrite.h"
 #include "connectors/system_columns.h"
-#include "iceberg/file_scan.h"
 #include "iceberg/pruner.h"
 
 namespace freshet::connectors {
@@ -172,7 +172,7 @@ RetentionPlan plan_retention(const iceberg::Table& table, const Retention& reten
     if (need != needed.end()) {
       ++plan.held[holds[need - needed.begin()].job];
     } else if (goes) {
-      plan.rows_deleted += file.metrics.rows - std::ssize(iceberg::deleted_positions(table, planned));
+      plan.rows_deleted += file.metrics.rows - std::ssize(dead_positions(table, planned));
       plan.deleted.push_back(std::move(planned));
     } else {
       auto erasure = std::ranges::find(plan.erasures, expired, &RetentionPlan::Erasure::columns);
