@@ -16,6 +16,7 @@
 #include "connectors/lake/stamps.h"
 #include "hudi/slice_scan.h"
 #include "iceberg/file_scan.h"
+#include "iceberg/projector.h"
 
 namespace freshet::connectors {
 namespace {
