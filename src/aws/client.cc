@@ -7,7 +7,6 @@
 #include <aws/sts/model/AssumeRoleRequest.h>
 
 #include <cstdlib>
-#include <filesystem>
 #include <map>
 
 #include "aws/roles.h"

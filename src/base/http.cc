@@ -6,8 +6,6 @@
 #include <array>
 #include <cctype>
 #include <charconv>
-#include <cstdlib>
-#include <filesystem>
 #include <mutex>
 #include <thread>
 #include <utility>

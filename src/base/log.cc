@@ -2,10 +2,10 @@
 
 #include <spdlog/logger.h>
 #include <spdlog/pattern_formatter.h>
+#include <spdlog/sinks/callback_sink.h>
 #include <spdlog/sinks/rotating_file_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
-#include <spdlog/sinks/callback_sink.h>
 #include <nlohmann/json.hpp>
 
 namespace freshet {

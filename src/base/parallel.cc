@@ -6,6 +6,7 @@
 #include <mutex>
 #include <thread>
 #include <vector>
+
 #include "base/core_share.h"
 
 namespace freshet {

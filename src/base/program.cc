@@ -52,8 +52,6 @@ std::string build_id() {
 
 std::string program_version() { return std::format("freshet {} (build {})", FRESHET_VERSION, build_id()); }
 
-std::filesystem::path program_path() { return std::filesystem::read_symlink("/proc/self/exe"); }
-
 std::map<std::string, std::filesystem::path> program_files() {
   // This link leads to the running program even after an upgrade has replaced its file.
   std::map<std::string, std::filesystem::path> files{{"bin/freshet", std::filesystem::canonical("/proc/self") / "exe"}};

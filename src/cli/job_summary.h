@@ -1,7 +1,6 @@
 // What jobs did, for people and for programs.
 #pragma once
 
-#include <span>
 #include <string>
 
 #include "base/time.h"

@@ -13,7 +13,6 @@
 #include "session/description.h"
 #include "session/objects.h"
 #include "session/tables.h"
-#include "sql/printer.h"
 
 namespace freshet::cli {
 namespace {

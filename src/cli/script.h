@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <span>
 #include <stop_token>
 #include <string>
 #include <string_view>

@@ -4,7 +4,6 @@
 #include <arrow/array.h>
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "formats/arrow_schema.h"

@@ -4,7 +4,6 @@
 #include <arrow/array.h>
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 

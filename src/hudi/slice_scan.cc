@@ -1,10 +1,10 @@
 #include "hudi/slice_scan.h"
 
+#include <arrow/array/util.h>
 #include <arrow/builder.h>
 #include <arrow/record_batch.h>
-
-#include <arrow/array/util.h>
 #include <arrow/scalar.h>
+
 #include "formats/projection.h"
 #include "hudi/columns.h"
 #include "hudi/log_records.h"

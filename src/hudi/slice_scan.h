@@ -2,8 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
-#include <string>
 
 #include "formats/arrow_schema.h"
 #include "hudi/schema.h"

@@ -4,7 +4,6 @@
 #include <array>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <ranges>
 #include <thread>
 #include <utility>
 

@@ -90,7 +90,7 @@ int64_t KeyCache::most_keys_per_set() const {
 
 // Sets are asked for in cycles, in which the one least recently used is the next to be needed. So chance picks.
 void KeyCache::keep(std::shared_ptr<const KeyHashTable> keys) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   for (bytes_ += keys->memory(); bytes_ > budget_ && !kept_.empty(); kept_.pop_back()) {
     std::swap(kept_[random_bits() % kept_.size()], kept_.back());
     bytes_ -= kept_.back()->memory();
@@ -104,7 +104,7 @@ void DeletedKeys::find(const EncodedKeys& keys, int64_t first_row, int64_t seque
 }
 
 std::shared_ptr<const KeyHashTable> DeletedKeys::load() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (std::shared_ptr<const KeyHashTable> known = loaded_.lock()) return known;
   const auto keys = std::make_shared<KeyHashTable>();
   std::mutex adding;
@@ -118,7 +118,7 @@ std::shared_ptr<const KeyHashTable> DeletedKeys::load() const {
       const int64_t end = std::min(source.end_row - row, batch->num_rows());
       row += batch->num_rows();
       if (first >= end) continue;
-      const std::lock_guard adding_lock(adding);
+      const std::scoped_lock adding_lock(adding);
       keys->add(*columns_, *batch->Slice(first, end - first), source.sequence_number);
     }
   });

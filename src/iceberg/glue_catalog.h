@@ -2,9 +2,9 @@
 #pragma once
 
 #include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 
-#include <nlohmann/json_fwd.hpp>
 #include "aws/settings.h"
 #include "base/error.h"
 #include "iceberg/catalog.h"

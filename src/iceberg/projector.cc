@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <set>
 #include <unordered_map>
+
 #include "base/text.h"
 
 namespace freshet::iceberg {

@@ -1,6 +1,7 @@
 #include "iceberg/schema_json.h"
 
 #include <re2/re2.h>
+
 #include <array>
 #include <nlohmann/json.hpp>
 

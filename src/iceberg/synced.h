@@ -18,8 +18,7 @@ inline void require_not_synced(const Table& table) {
   if (!source) return;
   refuse(
       "{} is synced from the Hudi table at {}, for readers only. By the single-format rule, all writers of a table "
-      "must "
-      "use one format, so change the Hudi table instead.",
+      "must use one format, so change the Hudi table instead.",
       table.name.text(), *source);
 }
 

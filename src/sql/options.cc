@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/text.h"
 #include "sql/option_types.h"
 #include "sql/printer.h"
 #include "sql/wording.h"

@@ -10,7 +10,6 @@
 #include "sql/seek_targets.h"
 #include "sql/table_parser.h"
 #include "sql/token_reader.h"
-#include "sql/wording.h"
 
 namespace freshet::sql {
 namespace {

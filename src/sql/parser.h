@@ -13,7 +13,7 @@ namespace freshet::sql {
 // `file` is what errors call the text, such as `orders.sql` or `<input>`.
 std::vector<Statement> parse_script(std::string_view text, std::string file, const Variables& variables = {});
 
-// Reads back what `to_sql` printed for a ConnectionDefinition, TableDefinition or JobDefinition.
+// Reads back what `to_sql` printed for a definition of any kind.
 template <class Definition>
 Definition parse_definition(std::string_view text) {
   return std::get<Create<Definition>>(parse_script(text, "").at(0).body).definition;

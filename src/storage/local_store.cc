@@ -7,13 +7,13 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <fstream>
 #include <mutex>
 #include <set>
+#include <sstream>
 #include <system_error>
 #include <vector>
 
-#include <fstream>
-#include <sstream>
 #include "base/durable.h"
 #include "base/ids.h"
 #include "base/io_error.h"

@@ -1,7 +1,6 @@
 // Keeps a provider's claim on a lock alive, and knows for how long it can be trusted.
 #pragma once
 
-#include <chrono>
 #include <memory>
 
 #include "hudi/locks/lock.h"

@@ -44,8 +44,7 @@ class DeltaMirror final : public Mirror {
     if (log_.state().version < 0 || !last_run().empty()) return;
     refuse(
         "Another engine has written {}, which breaks the single-format rule: the Hudi table knows nothing of that. "
-        "Stop "
-        "that writer and copy out what it added. Then delete the folder {}, and the sync starts again.",
+        "Stop that writer and copy out what it added. Then delete the folder {}, and the sync starts again.",
         log_.entry_url(log_.state().version), folder_);
   }
 

@@ -1,6 +1,5 @@
 #include "hudi/sync/delta_text.h"
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"

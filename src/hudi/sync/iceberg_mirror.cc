@@ -151,8 +151,7 @@ class IcebergMirror final : public Mirror {
     if (current == mark.snapshot && mark.columns == digest_of_columns(metadata.schema)) return;
     refuse(
         "Another engine has {} {}, which breaks the single-format rule: the Hudi table knows nothing of that. Stop "
-        "that "
-        "writer and copy out what it added. Then drop the sync and the table, and create the sync again.",
+        "that writer and copy out what it added. Then drop the sync and the table, and create the sync again.",
         current == mark.snapshot ? "changed the columns of" : "written through", table_.name.text());
   }
 

@@ -2,10 +2,11 @@
 // three levels, and columns have no ids.
 #pragma once
 
+#include <arrow/io/type_fwd.h>
+
 #include <filesystem>
 #include <memory>
 
-#include <arrow/io/type_fwd.h>
 #include "formats/arrow_schema.h"
 #include "hudi/schema.h"
 #include "hudi/writing/key_filter.h"

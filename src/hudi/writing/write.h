@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 
 #include "hudi/writing/planner.h"
 #include "hudi/writing/transaction.h"

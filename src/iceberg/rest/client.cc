@@ -2,7 +2,6 @@
 
 #include <ranges>
 
-#include "base/error.h"
 #include "base/ids.h"
 #include "base/log.h"
 #include "base/text.h"

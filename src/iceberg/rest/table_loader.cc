@@ -2,7 +2,6 @@
 
 #include <charconv>
 
-#include "base/error.h"
 #include "storage/local_store.h"
 #include "storage/url.h"
 

@@ -1,7 +1,6 @@
 // The settings that PostgreSQL's clients read and set.
 #pragma once
 
-#include <chrono>
 #include <map>
 #include <optional>
 #include <string>
