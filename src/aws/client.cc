@@ -6,11 +6,11 @@
 #include <aws/sts/STSClient.h>
 #include <aws/sts/model/AssumeRoleRequest.h>
 
-#include <cstdlib>
 #include <map>
 
 #include "aws/roles.h"
 #include "base/certificates.h"
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/log.h"
 
@@ -59,8 +59,8 @@ class BoundedRetries final : public Aws::Client::RetryStrategy {
 };
 
 std::string certificate_file() {
-  const char* bundle = std::getenv("AWS_CA_BUNDLE");
-  return bundle && *bundle ? bundle : machine_ca_file();
+  const std::string bundle = environment_text("AWS_CA_BUNDLE");
+  return bundle.empty() ? machine_ca_file() : bundle;
 }
 
 Fault::Kind kind_of(const Failure& failure, const std::string& type) {

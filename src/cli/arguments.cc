@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
+#include "base/environment.h"
 #include "base/http.h"
 #include "base/text.h"
 #include "cli/console.h"
@@ -140,7 +141,7 @@ class Parser {
     app_.footer(kOverview)->require_subcommand(0, 1)->allow_extras();
     app_.set_version_flag("--version", "freshet " FRESHET_VERSION, "Print the version and exit");
     add_home(app_);
-    if (const char* home = std::getenv("FRESHET_HOME"); home && *home) arguments_.home.folder = home;
+    if (const std::string home = environment_text("FRESHET_HOME"); !home.empty()) arguments_.home.folder = home;
 
     CLI::App& run =
         add_command(Command::run, "run", "Carry out scripts, and run jobs until they catch up", kRunExamples);
@@ -303,8 +304,8 @@ class Parser {
     std::string& url = arguments_.server_url;
     const bool is_home_given = is_given("--home") || is_given("--state");
     if (is_home_given && !url.empty()) refuse("--server stands in place of --home and --state.");
-    const char* text = std::getenv("FRESHET_SERVER");
-    if (!is_home_given && url.empty() && text && *text) {
+    const std::string text = environment_text("FRESHET_SERVER");
+    if (!is_home_given && url.empty() && !text.empty()) {
       if (!chosen().get_option_no_throw("--server")) return refuse_unnamed_home();
       url = read_server_url(text).value_or("");
       if (url.empty()) refuse("FRESHET_SERVER takes {}.", kServerUrls);
@@ -350,8 +351,8 @@ class Parser {
   }
 
   void read_state_variable() {
-    const char* text = std::getenv("FRESHET_STATE");
-    if (!arguments_.home.state_url.empty() || !text || !*text) return;
+    const std::string text = environment_text("FRESHET_STATE");
+    if (!arguments_.home.state_url.empty() || text.empty()) return;
     const std::optional<std::string> url = read_state_url(text);
     if (!url) refuse("FRESHET_STATE takes {}.", kStateUrls);
     arguments_.home.state_url = *url;

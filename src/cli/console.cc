@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
 #include <new>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "cli/display_text.h"
 
@@ -22,13 +22,8 @@ constexpr std::string_view kRed = "1;31";
 bool output_closed = false;
 bool transient_shown = false;
 
-std::string_view environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value ? value : "";
-}
-
 std::string styled(std::string_view style, std::string_view text) {
-  static const bool kHasColour = has_terminal() && environment("NO_COLOR").empty();
+  static const bool kHasColour = has_terminal() && environment_text("NO_COLOR").empty();
   return kHasColour ? std::format("\x1b[{}m{}\x1b[0m", style, text) : std::string(text);
 }
 
@@ -65,7 +60,7 @@ void print_warning(std::string_view text) { print_line(styled(kYellow, "warning:
 void print_error(std::string_view text) { print_line(styled(kRed, "error: "), text); }
 
 bool has_terminal() {
-  static const bool kHasTerminal = isatty(STDERR_FILENO) && environment("TERM") != "dumb";
+  static const bool kHasTerminal = isatty(STDERR_FILENO) && environment_text("TERM") != "dumb";
   return kHasTerminal;
 }
 

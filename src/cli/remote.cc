@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/environment.h"
 #include "base/http.h"
 #include "base/text.h"
 #include "cli/console.h"
@@ -106,8 +107,8 @@ engine::Datum datum_of(const Json& value) {
 }  // namespace
 
 Remote::Remote(const Arguments& arguments) : arguments_(arguments) {
-  const char* token = std::getenv("FRESHET_TOKEN");
-  if (!token || !*token) refuse("Put a token of {} in FRESHET_TOKEN.", arguments.server_url);
+  const std::string token = environment_text("FRESHET_TOKEN");
+  if (token.empty()) refuse("Put a token of {} in FRESHET_TOKEN.", arguments.server_url);
   authorization_ = std::format("Bearer {}", trim(token));
 }
 

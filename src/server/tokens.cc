@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/durable.h"
+#include "base/environment.h"
 #include "base/ids.h"
 #include "base/io_error.h"
 #include "base/log.h"
@@ -66,8 +67,7 @@ bool Tokens::write_new(const fs::path& file, std::string_view text) const {
 }
 
 void Tokens::provide_administrator() {
-  const char* given = std::getenv("FRESHET_TOKEN");
-  std::string token = given ? given : "";
+  std::string token = environment_text("FRESHET_TOKEN");
   std::string place = "FRESHET_TOKEN";
   if (token.empty()) {
     const fs::path file = folder_ / kAdministrator;
