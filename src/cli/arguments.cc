@@ -8,6 +8,7 @@
 #include "base/environment.h"
 #include "base/http.h"
 #include "base/text.h"
+#include "base/whole_number.h"
 #include "cli/console.h"
 
 namespace freshet::cli {
@@ -111,10 +112,8 @@ std::optional<Listening> read_listening(const std::string& text) {
 }
 
 std::optional<size_t> read_threads(const std::string& text) {
-  size_t threads = 0;
-  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), threads);
-  if (error != std::errc() || *rest != '\0' || threads < 1 || threads > 1024) return std::nullopt;
-  return threads;
+  const std::optional<size_t> threads = parse_whole_number<size_t>(text);
+  return threads && *threads >= 1 && *threads <= 1024 ? threads : std::nullopt;
 }
 
 // `[PATTERN=]LIMIT`

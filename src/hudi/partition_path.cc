@@ -1,9 +1,10 @@
 #include "hudi/partition_path.h"
 
-#include <charconv>
 #include <ranges>
 
+#include "base/http.h"
 #include "base/text.h"
+#include "base/whole_number.h"
 #include "hudi/record_key.h"
 
 namespace freshet::hudi {
@@ -21,18 +22,6 @@ std::string hive_escaped(std::string_view text) {
   return result;
 }
 
-std::string hive_unescaped(std::string_view text) {
-  std::string result;
-  for (size_t i = 0; i < text.size(); ++i) {
-    uint8_t code = 0;
-    const bool is_escape = text[i] == '%' && i + 2 < text.size() &&
-                           std::from_chars(&text[i + 1], &text[i + 1] + 2, code, 16).ptr == &text[i + 1] + 2;
-    result += is_escape ? static_cast<char>(code) : text[i];
-    if (is_escape) i += 2;
-  }
-  return result;
-}
-
 // Null if the folder does not tell.
 iceberg::Value value_in_folder(const Config& config, const Field& field, std::string_view name, std::string_view text) {
   if (is_hive_style(config)) {
@@ -42,16 +31,16 @@ iceberg::Value value_in_folder(const Config& config, const Field& field, std::st
   if (text == kDefaultPartition) return {};
   // Releases before 0.12 wrote `default` for null, and older tables do not record how their folders are spelled.
   const bool is_doubtful = text == "default" || (!is_hive_style(config) && text.starts_with(std::string(name) + "=")) ||
-                           (!is_encoded(config) && hive_unescaped(text) != text);
+                           (!is_encoded(config) && http::decode(text) != text);
   if (is_doubtful && !config.flag("hoodie.datasource.write.drop.partition.columns")) return {};
-  int64_t number = 0;
   switch (field.type) {
     case Type::string:
-      return is_encoded(config) ? hive_unescaped(text) : std::string(text);
+      return is_encoded(config) ? http::decode(text) : std::string(text);
     case Type::int32:
-    case Type::int64:
-      if (text.empty() || std::from_chars(text.begin(), text.end(), number).ptr != text.end()) return {};
-      return number;
+    case Type::int64: {
+      const std::optional<int64_t> number = parse_whole_number<int64_t>(text);
+      return number ? iceberg::Value(*number) : iceberg::Value();
+    }
     case Type::boolean:
       return text == "true" || text == "false" ? iceberg::Value(int64_t{text == "true"}) : iceberg::Value();
     case Type::date: {

@@ -1,12 +1,12 @@
 #include "iceberg/metadata.h"
 
 #include <algorithm>
-#include <charconv>
 #include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/whole_number.h"
 #include "formats/compression/codecs.h"
 #include "iceberg/schema_json.h"
 
@@ -44,9 +44,8 @@ const json& current_schema(const json& document, int32_t id) {
 }
 
 std::optional<int64_t> read_count(std::string_view text) {
-  int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() && number >= 0 ? std::optional(number) : std::nullopt;
+  const std::optional<int64_t> number = parse_whole_number<int64_t>(text);
+  return number >= 0 ? number : std::nullopt;
 }
 
 }  // namespace

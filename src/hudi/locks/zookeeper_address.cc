@@ -1,10 +1,10 @@
 #include "hudi/locks/zookeeper_address.h"
 
 #include <algorithm>
-#include <charconv>
 #include <ranges>
 
 #include "base/text.h"
+#include "base/whole_number.h"
 
 namespace freshet::hudi {
 namespace {
@@ -17,9 +17,7 @@ std::optional<ZooKeeperAddress::Server> parse_server(std::string_view text) {
   }
   const bool is_bracketed = text.starts_with('[') && text.ends_with(']');
   if (is_bracketed) text = text.substr(1, text.size() - 2);
-  uint16_t number = 0;
-  std::from_chars(port.data(), port.data() + port.size(), number);
-  if (number == 0 || !std::ranges::all_of(port, is_digit)) return std::nullopt;
+  if (parse_whole_number<uint16_t>(port).value_or(0) == 0) return std::nullopt;
   if (text.empty() || text.find_first_of(is_bracketed ? " @[]" : " @[]:") != std::string_view::npos)
     return std::nullopt;
   return ZooKeeperAddress::Server{std::string(text), std::string(port)};

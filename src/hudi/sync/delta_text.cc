@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/http.h"
 #include "base/text.h"
 #include "base/time.h"
 
@@ -129,13 +130,6 @@ std::string delta_partition_value(const Field& column, const Value& value) {
   return column.type == Type::date ? delta_date(number) : std::to_string(number);
 }
 
-std::string delta_path(std::string_view path) {
-  std::string uri;
-  for (const unsigned char c : path) {
-    const bool is_plain = std::isalnum(c) || std::string_view("-._~/=").contains(static_cast<char>(c));
-    uri += is_plain ? std::string(1, static_cast<char>(c)) : std::format("%{:02X}", c);
-  }
-  return uri;
-}
+std::string delta_path(std::string_view path) { return http::encode(path, "/="); }
 
 }  // namespace freshet::hudi

@@ -1,8 +1,7 @@
 #include "server/api/call.h"
 
-#include <charconv>
-
 #include "base/text.h"
+#include "base/whole_number.h"
 
 namespace freshet::server::api {
 
@@ -21,11 +20,10 @@ std::optional<std::string> Call::parameter(const std::string& name) const {
 int64_t Call::count_parameter(const std::string& name, int64_t otherwise, int64_t least, int64_t most) const {
   const std::optional<std::string> text = parameter(name);
   if (!text) return otherwise;
-  int64_t count = 0;
-  const auto [rest, error] = std::from_chars(text->data(), text->data() + text->size(), count);
-  if (error != std::errc() || *rest != '\0' || count < least || count > most)
+  const std::optional<int64_t> count = parse_whole_number<int64_t>(*text);
+  if (!count || *count < least || *count > most)
     refuse_with(400, "The parameter {} takes a number from {} to {}.", name, least, format_count(most));
-  return count;
+  return *count;
 }
 
 void Call::pour(Gate& gate, const std::function<bool()>& step) const {

@@ -6,6 +6,7 @@
 #include "base/sqlite.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "base/whole_number.h"
 #include "support/testing.h"
 
 namespace freshet {
@@ -20,6 +21,11 @@ TEST(Time, ReadsYearFirstSpellings) {
   EXPECT_EQ(reformatted(" 2026/1/5 8:30 "), "2026-01-05 08:30:00");
   EXPECT_EQ(reformatted("2026-01-05T08:30:00.25+02:00"), "2026-01-05 06:30:00.250");
   EXPECT_EQ(reformatted("1969-12-31T23:20:00.004005006Z"), "1969-12-31 23:20:00.004005");
+}
+
+TEST(WholeNumber, TakesOnlyAllOfATextThatFits) {
+  EXPECT_EQ(parse_whole_number<int64_t>("-12"), -12);
+  for (const char* text : {"", "1x", " 1", "+1", "-1", "65536"}) EXPECT_FALSE(parse_whole_number<uint16_t>(text)) << text;
 }
 
 TEST(CoreShare, BoundsTheThreadsThatWorkAtOnce) {
