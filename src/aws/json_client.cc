@@ -14,6 +14,7 @@
 #include <thread>
 
 #include "aws/client.h"
+#include "base/json_values.h"
 #include "base/text.h"
 
 namespace freshet::aws {
@@ -25,7 +26,7 @@ class JsonRequest final : public RootRequest<Aws::AmazonSerializableWebServiceRe
       : operation_(std::move(operation)),
         headers_{{"content-type", "application/x-amz-json-" + service.json_version},
                  {"x-amz-target", service.target_prefix + "." + operation_}},
-        body_(body.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)) {}
+        body_(dump_leniently(body)) {}
 
   Aws::String SerializePayload() const override { return body_; }
   Aws::Http::HeaderValueCollection GetHeaders() const override { return headers_; }

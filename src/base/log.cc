@@ -8,6 +8,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/json_values.h"
+
 namespace freshet {
 namespace {
 
@@ -23,7 +25,7 @@ class JsonMessage final : public spdlog::custom_flag_formatter {
  public:
   void format(const spdlog::details::log_msg& line, const std::tm& /*time*/, spdlog::memory_buf_t& out) override {
     const nlohmann::json text = std::string_view(line.payload.data(), line.payload.size());
-    out.append(text.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+    out.append(dump_leniently(text));
   }
 
   std::unique_ptr<custom_flag_formatter> clone() const override { return std::make_unique<JsonMessage>(); }

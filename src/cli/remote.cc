@@ -6,6 +6,7 @@
 
 #include "base/environment.h"
 #include "base/http.h"
+#include "base/json_values.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/script.h"
@@ -124,7 +125,7 @@ void Remote::execute(const std::string& text, const std::string& name, const std
                  .headers = {{"authorization", authorization_},
                              {"content-type", "application/json"},
                              {"accept", "application/x-ndjson"}},
-                 .body = body.dump(-1, ' ', false, Json::error_handler_t::replace)},
+                 .body = dump_leniently(body)},
                 name, stop);
   for (const sql::Statement& statement : statements) {
     const Json heading = answer.next("result");

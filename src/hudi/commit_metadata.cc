@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "base/json_values.h"
 #include "formats/avro/container.h"
 #include "formats/avro/json_codec.h"
 
@@ -62,12 +63,6 @@ Json stat_to_json(const WriteStat& stat) {
                {"baseFile", stat.base_file},
                {"logFiles", Json::array({stat.file})}});
   return json;
-}
-
-// Null if it is absent.
-const Json& member_of(const Json& object, const char* name) {
-  static const Json kAbsent;
-  return object.contains(name) ? object[name] : kAbsent;
 }
 
 template <class T>

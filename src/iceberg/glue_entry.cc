@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "base/json_values.h"
 #include "base/text.h"
 
 namespace freshet::iceberg {
@@ -17,13 +18,13 @@ constexpr const char* kFieldIdParameter = "iceberg.field.id";
 constexpr const char* kOmittedParameter = "freshet.fields_not_shown";
 
 nlohmann::json glue_object(const nlohmann::json& parent, const char* name) {
-  const auto found = parent.find(name);
-  return found != parent.end() && found->is_object() ? *found : nlohmann::json::object();
+  const nlohmann::json& value = member_of(parent, name);
+  return value.is_object() ? value : nlohmann::json::object();
 }
 
 std::string glue_text(const nlohmann::json& parent, const char* name) {
-  const auto found = parent.find(name);
-  return found != parent.end() && found->is_string() ? found->get<std::string>() : "";
+  const nlohmann::json& value = member_of(parent, name);
+  return value.is_string() ? value.get<std::string>() : "";
 }
 
 // Glue takes no control characters, nor U+FFFE and U+FFFF.
@@ -93,9 +94,7 @@ class HiveTypeWriter {
 class EarlierColumns {
  public:
   explicit EarlierColumns(const nlohmann::json& descriptor) {
-    const auto columns = descriptor.find("Columns");
-    if (columns == descriptor.end()) return;
-    for (const nlohmann::json& column : *columns) {
+    for (const nlohmann::json& column : member_of(descriptor, "Columns")) {
       const std::string id = glue_text(glue_object(column, "Parameters"), kFieldIdParameter);
       (id.empty() ? by_name_ : by_id_).emplace(id.empty() ? to_lower(glue_text(column, "Name")) : id, column);
     }
@@ -149,7 +148,7 @@ size_t update_columns(nlohmann::json& descriptor, const Fields& schema, std::spa
     column["Parameters"]["iceberg.field.optional"] = field.required ? "false" : "true";
     column["Parameters"]["iceberg.field.current"] = "true";
     update_comment(column, "Comment", field.doc, docs_before[field.id], kGlueNameBytes);
-    bytes += column.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace).size();
+    bytes += dump_leniently(column).size();
     columns.push_back(std::move(column));
   }
   return omitted;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/json_values.h"
 #include "base/text.h"
 #include "base/whole_number.h"
 #include "formats/compression/codecs.h"
@@ -14,13 +15,6 @@ namespace freshet::iceberg {
 namespace {
 
 using nlohmann::json;
-
-// Null if it is absent. Null iterates as empty.
-const json& member(const json& object, std::string_view key) {
-  static const json absent;
-  const auto found = object.find(key);
-  return found == object.end() ? absent : *found;
-}
 
 Properties read_properties(const json& object) {
   Properties properties;
@@ -37,7 +31,7 @@ std::optional<SnapshotId> read_snapshot_id(const json& id) {
 Timestamp read_time(const json& millis) { return from_micros(millis.get<int64_t>() * 1000); }
 
 const json& current_schema(const json& document, int32_t id) {
-  for (const json& schema : member(document, "schemas")) {
+  for (const json& schema : member_of(document, "schemas")) {
     if (schema.value("schema-id", 0) == id) return schema;
   }
   return document.at("schema");
@@ -51,7 +45,7 @@ std::optional<int64_t> read_count(std::string_view text) {
 }  // namespace
 
 std::optional<int64_t> Snapshot::count(std::string_view key) const {
-  const json& value = member(*summary, key);
+  const json& value = member_of(*summary, key);
   return read_count(value.is_string() ? value.get<std::string>() : value.dump());
 }
 
@@ -70,7 +64,7 @@ Fields TableMetadata::partition_type(int32_t spec_id) const {
       return source != nullptr;
     };
     if (take_from(schema)) continue;
-    const json& schemas = member(*document, "schemas");
+    const json& schemas = member_of(*document, "schemas");
     for (auto old = schemas.rbegin(); old != schemas.rend() && !take_from(schema_from_json(*old));) ++old;
   }
   return partition_fields(spec(spec_id), sources);
@@ -130,31 +124,32 @@ TableMetadata metadata_from_json(json parsed) {
   metadata.uuid = document.value("table-uuid", "");
   document.at("location").get_to(metadata.location);
   metadata.updated = read_time(document.at("last-updated-ms"));
-  metadata.properties = read_properties(member(document, "properties"));
+  metadata.properties = read_properties(member_of(document, "properties"));
 
   metadata.schema_id = document.value("current-schema-id", 0);
   const json& schema = current_schema(document, metadata.schema_id);
   metadata.schema = schema_from_json(schema);
-  for (const json& id : member(schema, "identifier-field-ids")) metadata.identifier_fields.push_back(id.get<FieldId>());
+  for (const json& id : member_of(schema, "identifier-field-ids"))
+    metadata.identifier_fields.push_back(id.get<FieldId>());
   document.at("last-column-id").get_to(metadata.last_column_id);
 
-  for (const json& spec : member(document, "partition-specs")) {
+  for (const json& spec : member_of(document, "partition-specs")) {
     metadata.specs.push_back({spec.at("spec-id").get<int32_t>(), partition_fields_from_json(spec.at("fields"))});
   }
   if (metadata.specs.empty()) metadata.specs.push_back({0, partition_fields_from_json(document.at("partition-spec"))});
   metadata.default_spec_id = document.value("default-spec-id", 0);
 
-  for (const json& snapshot : member(document, "snapshots")) {
+  for (const json& snapshot : member_of(document, "snapshots")) {
     metadata.snapshots.push_back({
         .id = snapshot.at("snapshot-id").get<SnapshotId>(),
-        .parent = read_snapshot_id(member(snapshot, "parent-snapshot-id")),
+        .parent = read_snapshot_id(member_of(snapshot, "parent-snapshot-id")),
         .sequence_number = snapshot.value("sequence-number", int64_t{0}),
         .time = read_time(snapshot.at("timestamp-ms")),
         .manifest_list = snapshot.at("manifest-list").get<std::string>(),
-        .summary = {metadata.document, &member(snapshot, "summary")},
+        .summary = {metadata.document, &member_of(snapshot, "summary")},
     });
   }
-  metadata.current_snapshot_id = read_snapshot_id(member(document, "current-snapshot-id"));
+  metadata.current_snapshot_id = read_snapshot_id(member_of(document, "current-snapshot-id"));
   if (metadata.current_snapshot_id && !metadata.current_snapshot())
     refuse("its current snapshot is not among its snapshots");
   metadata.last_sequence_number = document.value("last-sequence-number", int64_t{0});

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <vector>
 
+#include "base/json_values.h"
 #include "iceberg/rest/replies.h"
 
 namespace freshet::iceberg::rest {
@@ -89,7 +90,7 @@ void Authenticator::hide_secrets(const http::Request& request, const std::string
   if (const auto body = nlohmann::json::parse(response.body, nullptr, false); !body.is_discarded())
     response.body = body.dump();
   for (const std::string& secret : secrets) {
-    const std::string quoted = nlohmann::json(secret).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+    const std::string quoted = dump_leniently(nlohmann::json(secret));
     hide(response.body, std::string_view(quoted).substr(1, quoted.size() - 2));
     hide(response.body, http::encode(secret));
   }

@@ -40,12 +40,6 @@ std::string sentence(const Action& action, std::string_view cause, std::string_v
 
 }  // namespace
 
-const nlohmann::json& member_of(const nlohmann::json& object, std::string_view key) {
-  static const nlohmann::json absent;
-  const auto found = object.find(key);
-  return found == object.end() ? absent : *found;
-}
-
 std::string text_in(const nlohmann::json& object, std::string_view key) {
   const nlohmann::json& value = member_of(object, key);
   if (value.is_string()) return value.get<std::string>();

@@ -6,12 +6,11 @@
 #include <string_view>
 
 #include "base/http.h"
+#include "base/json_values.h"
 #include "iceberg/metadata.h"
 
 namespace freshet::iceberg::rest {
 
-// Null if it is absent, or `object` is something else. Null iterates as empty.
-const nlohmann::json& member_of(const nlohmann::json& object, std::string_view key);
 // A member that is text, a number or a boolean. Otherwise empty.
 std::string text_in(const nlohmann::json& object, std::string_view key);
 Properties properties_in(const nlohmann::json& object, std::string_view key);

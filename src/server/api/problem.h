@@ -5,12 +5,14 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
+#include "base/json_values.h"
+
 namespace freshet::server::api {
 
 using Json = nlohmann::ordered_json;
 
 // Bytes that are not UTF-8 are replaced.
-inline std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+inline std::string text_of(const Json& json) { return dump_leniently(json); }
 
 // What statements in a request are parsed as. Messages do not show it.
 constexpr std::string_view kScriptName = "<request>";
