@@ -14,6 +14,7 @@
 #include <thread>
 
 #include "aws/client.h"
+#include "aws/credentials.h"
 #include "base/json_values.h"
 #include "base/text.h"
 

@@ -5,6 +5,7 @@
 #include <aws/secretsmanager/model/GetSecretValueRequest.h>
 
 #include "aws/client.h"
+#include "aws/credentials.h"
 
 namespace freshet::aws {
 

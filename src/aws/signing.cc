@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "aws/client.h"
+#include "aws/credentials.h"
 #include "base/text.h"
 
 namespace freshet::aws {

@@ -5,6 +5,7 @@
 #include <aws/sns/model/PublishBatchRequest.h>
 
 #include "aws/client.h"
+#include "aws/credentials.h"
 #include "base/error.h"
 
 namespace freshet::aws {

@@ -15,6 +15,7 @@
 #include <string_view>
 
 #include "aws/client.h"
+#include "aws/credentials.h"
 #include "storage/s3_store.h"
 #include "storage/url.h"
 
