@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "storage/forwarding_store.h"
 #include "storage/memory_reader.h"
 
 namespace freshet::storage {
@@ -13,16 +14,10 @@ struct DryRun::Objects {
   std::map<std::string, std::string> bytes;
 };
 
-class DryRun::View final : public ObjectStore {
+class DryRun::View final : public ForwardingStore {
  public:
   View(std::shared_ptr<ObjectStore> store, std::shared_ptr<Objects> objects)
-      : store_(std::move(store)), objects_(std::move(objects)) {}
-
-  void list(const std::string& prefix, const std::function<bool(ObjectInfo)>& visit) override {
-    store_->list(prefix, visit);
-  }
-
-  FolderListing list_folder(const std::string& folder) override { return store_->list_folder(folder); }
+      : ForwardingStore(std::move(store)), objects_(std::move(objects)) {}
 
   bool create(const std::string& url, std::string_view bytes) override {
     if (stat(url)) return get(url) == bytes;
@@ -32,17 +27,17 @@ class DryRun::View final : public ObjectStore {
 
   std::optional<ObjectInfo> stat(const std::string& url) override {
     const auto bytes = held(url);
-    return bytes ? ObjectInfo{url, std::ssize(*bytes)} : store_->stat(url);
+    return bytes ? ObjectInfo{url, std::ssize(*bytes)} : ForwardingStore::stat(url);
   }
 
   std::shared_ptr<ObjectReader> open(const ObjectInfo& object) override {
     auto bytes = held(object.url);
-    return bytes ? memory_reader(std::move(*bytes)) : store_->open(object);
+    return bytes ? memory_reader(std::move(*bytes)) : ForwardingStore::open(object);
   }
 
   std::string get(const std::string& url) override {
     auto bytes = held(url);
-    return bytes ? std::move(*bytes) : store_->get(url);
+    return bytes ? std::move(*bytes) : ForwardingStore::get(url);
   }
 
   void put(const std::string& url, std::string_view bytes) override {
@@ -56,10 +51,6 @@ class DryRun::View final : public ObjectStore {
   void publish(const std::filesystem::path& /*staged*/, const std::string& url) override { refuse_write(url); }
   void remove(std::span<const std::string> /*urls*/) override {}
 
-  std::vector<std::string> missing_permissions(const std::string& prefix, StoreUse use) override {
-    return store_->missing_permissions(prefix, use);
-  }
-
  private:
   [[noreturn]] static void refuse_write(const std::string& url) { refuse("Cannot write {} in a dry run", url); }
 
@@ -69,7 +60,6 @@ class DryRun::View final : public ObjectStore {
     return found == objects_->bytes.end() ? std::nullopt : std::optional(found->second);
   }
 
-  std::shared_ptr<ObjectStore> store_;
   std::shared_ptr<Objects> objects_;
 };
 

@@ -26,6 +26,14 @@ std::string md5_base64(std::string_view bytes) {
   return HashingUtils::Base64Encode(HashingUtils::CalculateMD5(body));
 }
 
+std::string take_body(const Aws::S3::Model::GetObjectResult& result, const std::string& url) {
+  std::string bytes(result.GetContentLength(), '\0');
+  if (!result.GetBody().read(bytes.data(), std::ssize(bytes))) {
+    fail(ErrorKind::transient, "Cannot read {}: the reply was cut short", url);
+  }
+  return bytes;
+}
+
 S3Client::S3Client(S3Options options) : options_(std::move(options)) {
   if (options_.customer_key.empty()) return;
   if (!options_.kms_key.empty()) refuse("S3 objects can be encrypted with a KMS key or a customer's key, not both");

@@ -40,6 +40,9 @@ void set_body(Request& request, std::string_view bytes) {
   request.SetContentMD5(md5_base64(bytes));
 }
 
+// Throws `transient` if the reply was cut short.
+std::string take_body(const Aws::S3::Model::GetObjectResult& result, const std::string& url);
+
 template <class Outcome>
 bool failed_with(const Outcome& outcome, Aws::Http::HttpResponseCode code) {
   return !outcome.IsSuccess() && outcome.GetError().GetResponseCode() == code;

@@ -87,14 +87,6 @@ class StagedPart {
   TransferBuffer bytes_;
 };
 
-std::string take_body(const model::GetObjectResult& result, const std::string& url) {
-  std::string bytes(result.GetContentLength(), '\0');
-  if (!result.GetBody().read(bytes.data(), std::ssize(bytes))) {
-    fail(ErrorKind::transient, "Cannot read {}: the reply was cut short", url);
-  }
-  return bytes;
-}
-
 // Listings and headers disagree on the quotes with some servers.
 std::string version_of(std::string etag) {
   std::erase(etag, '"');

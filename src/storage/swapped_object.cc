@@ -3,7 +3,6 @@
 #include <aws/s3/model/GetObjectRequest.h>
 #include <aws/s3/model/PutObjectRequest.h>
 
-#include "base/error.h"
 #include "storage/s3_client.h"
 
 namespace freshet::storage {
@@ -23,11 +22,7 @@ std::optional<SwappedObject::Content> SwappedObject::read() const {
   auto outcome = client_->send(&S3Api::GetObject, client_->request_for<Aws::S3::Model::GetObjectRequest>(url_));
   if (found_no_key(outcome)) return std::nullopt;
   const auto result = client_->require(std::move(outcome), "read", url_);
-  Content content{std::string(result.GetContentLength(), '\0'), result.GetETag()};
-  if (!result.GetBody().read(content.bytes.data(), std::ssize(content.bytes))) {
-    fail(ErrorKind::transient, "Cannot read {}: the reply was cut short", url_);
-  }
-  return content;
+  return Content{take_body(result, url_), result.GetETag()};
 }
 
 std::optional<std::string> SwappedObject::swap(const std::string& version, std::string_view bytes) const {
