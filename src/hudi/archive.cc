@@ -11,7 +11,6 @@
 #include "hudi/big_endian.h"
 #include "hudi/log_block.h"
 #include "iceberg/file_scan.h"
-#include "iceberg/projector.h"
 
 namespace freshet::hudi {
 namespace {

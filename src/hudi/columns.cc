@@ -7,6 +7,8 @@
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 
+#include "iceberg/key_columns.h"
+
 namespace freshet::hudi {
 
 Fields select_fields(const Fields& all, const Fields& wanted, std::span<const FieldId> ids) {
@@ -25,15 +27,7 @@ Fields select_fields(const Fields& all, const Fields& wanted, std::span<const Fi
 }
 
 std::shared_ptr<arrow::Array> column_of(const arrow::RecordBatch& batch, const Fields& fields, FieldId id) {
-  std::shared_ptr<arrow::Array> column;
-  for (const Fields* level = &fields;;) {
-    const auto field = std::ranges::find_if(*level, [&](const Field& each) { return find_field({&each, 1}, id); });
-    const auto index = static_cast<int>(field - level->begin());
-    column =
-        column ? unwrap(static_cast<const arrow::StructArray&>(*column).GetFlattenedField(index)) : batch.column(index);
-    if (field->id == id) return column;
-    level = &field->children;
-  }
+  return iceberg::columns_by_id(batch, fields, {&id, 1}).front();
 }
 
 Batch take_rows(const Batch& batch, std::vector<int64_t> rows) {

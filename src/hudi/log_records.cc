@@ -6,7 +6,6 @@
 #include "hudi/big_endian.h"
 #include "hudi/columns.h"
 #include "iceberg/file_scan.h"
-#include "iceberg/projector.h"
 #include "storage/forwarding_store.h"
 #include "storage/memory_reader.h"
 

@@ -10,7 +10,6 @@
 #include "hudi/log_records.h"
 #include "hudi/partition_path.h"
 #include "iceberg/file_scan.h"
-#include "iceberg/projector.h"
 
 namespace freshet::hudi {
 namespace {

@@ -5,11 +5,10 @@
 #include <memory>
 
 #include "formats/arrow_schema.h"
+#include "iceberg/column_hints.h"
 #include "iceberg/scan.h"
 
 namespace freshet::iceberg {
-
-struct ColumnHints;
 
 // Gives a batch of at least one row on each call, and null at the end. It serves one thread at a time, and may outlive
 // the scan that made it.

@@ -33,14 +33,6 @@ FieldsById index_fields(const Fields& schema) {
 
 FieldId highest_id(const FieldsById& fields) { return fields.empty() ? FieldId{} : fields.rbegin()->first; }
 
-bool can_become(const Field& from, const Field& to) {
-  if (from.type == Type::int32 && to.type == Type::int64) return true;
-  if (from.type == Type::float32 && to.type == Type::float64) return true;
-  if (from.type != to.type) return false;
-  if (from.type == Type::decimal) return to.precision >= from.precision && to.scale == from.scale;
-  return from.type != Type::fixed || to.precision == from.precision;
-}
-
 void check_evolution(const TableMetadata& base, const FieldsById& after) {
   const FieldsById before = index_fields(base.schema);
   for (const auto& [id, field] : after) {
@@ -196,6 +188,14 @@ TableMetadata next_metadata(const TableMetadata& base, const std::string& base_u
   if (snapshot) add_snapshot(document, *snapshot, time);
   log_previous_file(document, base, base_url);
   return metadata_from_json(std::move(document));
+}
+
+bool can_become(const Field& from, const Field& to) {
+  if (from.type == Type::int32 && to.type == Type::int64) return true;
+  if (from.type == Type::float32 && to.type == Type::float64) return true;
+  if (from.type != to.type) return false;
+  if (from.type == Type::decimal) return to.precision >= from.precision && to.scale == from.scale;
+  return from.type != Type::fixed || to.precision == from.precision;
 }
 
 void check_writable(const TableMetadata& metadata) {

@@ -36,6 +36,9 @@ TableMetadata first_metadata(const TableDefinition& definition);
 TableMetadata next_metadata(const TableMetadata& base, const std::string& base_url, const MetadataUpdate& update,
                             const std::optional<Snapshot>& snapshot);
 
+// Whether a column may change from the one type to the other. Children are not compared.
+bool can_become(const Field& from, const Field& to);
+
 // Refuses a table in a format version that is only read.
 void check_writable(const TableMetadata& metadata);
 

@@ -11,8 +11,6 @@ namespace {
 
 using nlohmann::json;
 
-constexpr std::string_view kNameMappingProperty = "schema.name-mapping.default";
-
 void add_mapped_names(const json& mapping, std::multimap<FieldId, std::string>& names) {
   for (const json& field : mapping) {
     if (const json id = field.value("field-id", json()); id.is_number()) {

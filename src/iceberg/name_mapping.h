@@ -8,6 +8,8 @@
 
 namespace freshet::iceberg {
 
+constexpr std::string_view kNameMappingProperty = "schema.name-mapping.default";
+
 // The names that each field may have in such a file. Empty if the table has no mapping.
 std::multimap<FieldId, std::string> mapped_names(const TableMetadata& metadata);
 

@@ -2,11 +2,10 @@
 // written. Thread-safe once made.
 #pragma once
 
-#include <map>
-#include <string>
 #include <vector>
 
 #include "formats/arrow_schema.h"
+#include "iceberg/column_hints.h"
 #include "iceberg/value.h"
 
 namespace parquet::arrow {
@@ -14,13 +13,6 @@ struct SchemaField;
 }
 
 namespace freshet::iceberg {
-
-// What the table knows about columns that a file, such as one taken over from Hive, does not say itself.
-struct ColumnHints {
-  std::multimap<FieldId, std::string> names;  // For columns without ids.
-  std::map<FieldId, Value> constants;         // For columns that the file lacks.
-  bool ignores_ids = false;                   // Columns are then found by their fields' own names, in any case.
-};
 
 class Projector {
  public:

@@ -11,7 +11,6 @@
 #include <ranges>
 
 #include "iceberg/file_scan.h"
-#include "iceberg/projector.h"
 
 namespace freshet::hudi {
 namespace {

@@ -14,6 +14,7 @@
 #include "formats/arrow_file.h"
 #include "formats/arrow_schema.h"
 #include "formats/parquet/statistics.h"
+#include "iceberg/metadata_update.h"
 #include "iceberg/value.h"
 
 namespace freshet::hudi {
@@ -43,7 +44,7 @@ bool is_read_as(const arrow::DataType& type, const Field& column) {
   const std::optional<Field> stored = stored_type(type);
   if (!stored) return false;
   // Parquet may leave an enum or a zone unmarked.
-  return widens_to(*stored, column) || (stored->type == Type::binary && column.type == Type::string) ||
+  return iceberg::can_become(*stored, column) || (stored->type == Type::binary && column.type == Type::string) ||
          (stored->type == Type::timestamp && column.type == Type::timestamptz) ||
          (stored->type == Type::fixed && column.type == Type::uuid);
 }
@@ -191,14 +192,6 @@ FileMetrics read_footer(const Table& table, const storage::ObjectInfo& file, con
     bytes->rethrow_read_error();
     table.refuse_file(file.url, error.what());
   }
-}
-
-bool widens_to(const Field& from, const Field& to) {
-  if (from.type != to.type)
-    return (from.type == Type::int32 && to.type == Type::int64) ||
-           (from.type == Type::float32 && to.type == Type::float64);
-  if (from.type == Type::decimal) return from.scale == to.scale && from.precision <= to.precision;
-  return from.type != Type::fixed || from.precision == to.precision;
 }
 
 }  // namespace freshet::hudi

@@ -11,7 +11,4 @@ namespace freshet::hudi {
 FileMetrics read_footer(const Table& table, const storage::ObjectInfo& file, const Fields& columns,
                         bool is_for_iceberg);
 
-// Whether Iceberg and Delta readers take values of the one type for the other. Children are not compared.
-bool widens_to(const Field& from, const Field& to);
-
 }  // namespace freshet::hudi

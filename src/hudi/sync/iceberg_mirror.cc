@@ -7,10 +7,11 @@
 #include <ranges>
 #include <utility>
 
-#include "hudi/sync/footer.h"
 #include "iceberg/commit.h"
 #include "iceberg/expired_files.h"
 #include "iceberg/expiry.h"
+#include "iceberg/metadata_update.h"
+#include "iceberg/name_mapping.h"
 #include "iceberg/schema_json.h"
 #include "iceberg/synced.h"
 
@@ -48,7 +49,7 @@ Fields merge_columns(const Fields& existing, Fields wanted, FieldId& last_id, co
   for (Field& field : wanted) {
     const auto known = std::ranges::find(existing, field.name, &Field::name);
     const bool is_new = known == existing.end();
-    if (!is_new && !widens_to(*known, field)) {
+    if (!is_new && !iceberg::can_become(*known, field)) {
       refuse(
           "The column {} has changed from {} to {}, which Iceberg does not allow. Once Hudi has rewritten the older "
           "files, drop the sync and the table {}, and create the sync again.",
@@ -121,7 +122,7 @@ class IcebergMirror final : public Mirror {
     const Fields columns = change_.schema.value_or(table_.metadata.schema);
     const bool changes_files = !change_.added.empty() || !change_.removed.empty();
     change_.summary = {{"freshet.run-id", run}};
-    change_.set_properties["schema.name-mapping.default"] = iceberg::to_text(name_mapping_of(columns));
+    change_.set_properties[std::string(iceberg::kNameMappingProperty)] = iceberg::to_text(name_mapping_of(columns));
     if (changes_files) plan_expiry();
     table_ = iceberg::commit(catalog_, table_.name, [&](const iceberg::Attempt& attempt) {
       const iceberg::TableMetadata& now = attempt.table.metadata;
