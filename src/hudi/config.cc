@@ -1,5 +1,7 @@
 #include "hudi/config.h"
 
+#include <zlib.h>
+
 #include <nlohmann/json.hpp>
 #include <ranges>
 
@@ -8,8 +10,6 @@
 
 namespace freshet::hudi {
 namespace {
-
-constexpr std::string_view kPayloadStrategy = "00000000-0000-0000-0000-000000000000";
 
 // The escapes that mean anything are also JSON's.
 std::string unescaped(std::string_view text) {
@@ -100,6 +100,11 @@ std::string format_properties(const Properties& properties) {
   return text;
 }
 
+std::string table_checksum(std::string_view database, std::string_view table) {
+  const std::string name = std::format("{}.{}", database, table);
+  return std::to_string(crc32_z(0, reinterpret_cast<const Bytef*>(name.data()), name.size()));
+}
+
 Config::Config(Properties stored, std::string_view subject) : properties(std::move(stored)) {
   const std::string stated = text("hoodie.table.version", "0");
   if (stated != "6" && stated != "8" && stated != "9")
@@ -115,6 +120,7 @@ Config::Config(Properties stored, std::string_view subject) : properties(std::mo
 
   is_merge_on_read = text("hoodie.table.type") == "MERGE_ON_READ";
   has_meta_fields = flag("hoodie.populate.meta.fields", true);
+  drops_partition_columns = flag("hoodie.datasource.write.drop.partition.columns");
   key_fields = list("hoodie.table.recordkey.fields");
   for (const std::string& field : list("hoodie.table.partition.fields"))
     partition_fields.push_back(field.substr(0, field.find(':')));

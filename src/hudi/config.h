@@ -15,9 +15,13 @@ using Properties = std::map<std::string, std::string, std::less<>>;
 Properties parse_properties(std::string_view text);
 std::string format_properties(const Properties& properties);
 
-// The ids of the two standard ways to merge.
+// The ids of the two standard ways to merge, and of leaving that to the payload class.
 constexpr std::string_view kEventTimeStrategy = "eeb8d96f-b1e4-49fd-bbf8-28ac514178e5";
 constexpr std::string_view kCommitTimeStrategy = "ce9acb64-bde0-424c-9b91-f6ebba25356d";
+constexpr std::string_view kPayloadStrategy = "00000000-0000-0000-0000-000000000000";
+
+// The value of `hoodie.table.checksum`. The database may be empty.
+std::string table_checksum(std::string_view database, std::string_view table);
 
 struct Config {
   // Refuses a version or feature that Freshet cannot read. `subject` begins that message.
@@ -34,7 +38,8 @@ struct Config {
   Properties properties;
   int version = 0;  // 6, 8 or 9.
   bool is_merge_on_read = false;
-  bool has_meta_fields = true;  // Otherwise the `_hoodie_` columns are null.
+  bool has_meta_fields = true;           // Otherwise the `_hoodie_` columns are null.
+  bool drops_partition_columns = false;  // Then only the paths have their values.
 
   std::vector<std::string> key_fields;  // Empty if writers make up the keys.
   std::vector<std::string> partition_fields;

@@ -32,7 +32,7 @@ iceberg::Value value_in_folder(const Config& config, const Field& field, std::st
   // Releases before 0.12 wrote `default` for null, and older tables do not record how their folders are spelled.
   const bool is_doubtful = text == "default" || (!is_hive_style(config) && text.starts_with(std::string(name) + "=")) ||
                            (!is_encoded(config) && http::decode(text) != text);
-  if (is_doubtful && !config.flag("hoodie.datasource.write.drop.partition.columns")) return {};
+  if (is_doubtful && !config.drops_partition_columns) return {};
   switch (field.type) {
     case Type::string:
       return is_encoded(config) ? http::decode(text) : std::string(text);

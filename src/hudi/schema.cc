@@ -289,8 +289,7 @@ Schema read_schema(const Table& table) {
     stated = parse_schema(table, table.url(".hoodie/hoodie.properties"), json);
   }
   const Schema& schema = *stated;
-  const bool drops_columns = table.config.flag("hoodie.datasource.write.drop.partition.columns");
-  return drops_columns ? with_partition_columns(table, schema, created) : schema;
+  return table.config.drops_partition_columns ? with_partition_columns(table, schema, created) : schema;
 }
 
 const avro::Node& without_null(const avro::Node& type) {

@@ -164,7 +164,7 @@ NextBatch scan_slice(const Table& table, const Schema& schema, const Slice& slic
   NextBatch next = merges
                        ? [merge = std::make_shared<Merge>(table, schema, slice, projection)] { return merge->next(); }
                        : scan_base(table, slice, projection);
-  if (!table.config.flag("hoodie.datasource.write.drop.partition.columns")) return next;
+  if (!table.config.drops_partition_columns) return next;
   std::map<FieldId, iceberg::Value> values = partition_values(table.config, schema, slice.group.partition);
   const auto nulls = std::ranges::count_if(slice.group.partition | std::views::split('/'), [](const auto folder) {
     return std::string_view(folder).ends_with(kDefaultPartition);

@@ -1,7 +1,5 @@
 #include "hudi/metadata/index_store.h"
 
-#include <zlib.h>
-
 #include <thread>
 
 #include "base/failpoint.h"
@@ -10,6 +8,7 @@
 #include "hudi/metadata/hfile.h"
 #include "hudi/metadata/indexed_columns.h"
 #include "hudi/slices.h"
+#include "hudi/write_traces.h"
 #include "storage/url.h"
 
 namespace freshet::hudi {
@@ -26,10 +25,8 @@ std::string metadata_table_name(const Table& data) { return data.name + " (its m
 
 Properties metadata_properties(const Config& data) {
   const std::string name = data.text("hoodie.table.name") + "_metadata";
-  const std::string checked = "." + name;
   Properties properties = {{"hoodie.table.name", name},
-                           {"hoodie.table.checksum",
-                            std::to_string(crc32_z(0, reinterpret_cast<const Bytef*>(checked.data()), checked.size()))},
+                           {"hoodie.table.checksum", table_checksum("", name)},
                            {"hoodie.table.version", std::to_string(data.version)},
                            {"hoodie.table.type", "MERGE_ON_READ"},
                            {"hoodie.table.base.file.format", "HFILE"},
@@ -43,7 +40,7 @@ Properties metadata_properties(const Config& data) {
     properties.insert({{"hoodie.timeline.layout.version", "1"},
                        {"hoodie.archivelog.folder", "archived"},
                        {"hoodie.table.keygenerator.class", "org.apache.hudi.metadata.HoodieTableMetadataKeyGenerator"},
-                       {"hoodie.compaction.record.merger.strategy", "eeb8d96f-b1e4-49fd-bbf8-28ac514178e5"}});
+                       {"hoodie.compaction.record.merger.strategy", std::string(kEventTimeStrategy)}});
   } else {
     properties.insert({{"hoodie.timeline.layout.version", "2"},
                        {"hoodie.archivelog.folder", "history"},
@@ -52,7 +49,7 @@ Properties metadata_properties(const Config& data) {
                        {"hoodie.table.initial.version", std::to_string(data.version)},
                        {"hoodie.table.keygenerator.type", "HOODIE_TABLE_METADATA"},
                        {"hoodie.record.merge.mode", "CUSTOM"},
-                       {"hoodie.record.merge.strategy.id", "00000000-0000-0000-0000-000000000000"}});
+                       {"hoodie.record.merge.strategy.id", std::string(kPayloadStrategy)}});
   }
   return properties;
 }
@@ -92,18 +89,9 @@ void create_state(const Table& table, const std::string& url, std::string_view b
     fail(ErrorKind::conflict, "Another writer made {} of the Hudi table {}.", url, table.name);
 }
 
-std::string marker_folder(const Table& table, const std::string& instant) {
-  return table.url(".hoodie/.temp", instant);
-}
-
 std::string marker_url(const Table& table, const std::string& instant, const WriteStat& log) {
-  return std::format("{}/{}/{}.marker.{}", marker_folder(table, instant), log.group.partition, log.file,
+  return std::format("{}/{}/{}.marker.{}", table.url(marker_folder(instant)), log.group.partition, log.file,
                      table.config.version == 6 ? "APPEND" : "CREATE");
-}
-
-// From 1.1 Hudi may clean up the metadata table without the lock, and rolls back a commit that has none.
-std::string heartbeat_url(const Table& table, const std::string& instant) {
-  return table.url(".hoodie/.heartbeat", instant);
 }
 
 void remove_traces(const Table& table, const std::string& instant, const std::vector<WriteStat>& logs) {
@@ -112,7 +100,7 @@ void remove_traces(const Table& table, const std::string& instant, const std::ve
   table.store->remove(urls);
   if (storage::is_s3_url(table.base)) return;
   std::error_code ignored;
-  std::filesystem::remove_all(storage::local_path(marker_folder(table, instant)), ignored);
+  std::filesystem::remove_all(storage::local_path(table.url(marker_folder(instant))), ignored);
 }
 
 // The HFiles in a log, newest first, but for those of writes that have not completed.
@@ -212,6 +200,7 @@ void IndexStore::commit(const std::string& instant, const RecordsByIndex& record
   // The inflight file names the logs too, which is how `revert` finds them.
   const std::string summary = encode_commit(commit, kDeltaCommit, version);
   failpoint("hudi.before_metadata_instant");
+  // From 1.1 Hudi may clean up the metadata table without the lock, and rolls back a commit that has no heartbeat.
   if (version > 6) table_.store->put(heartbeat_url(table_, instant), "");
   create_state(table_, state_url(table_, instant, State::requested), "");
   create_state(table_, state_url(table_, instant, State::inflight), summary);

@@ -1,7 +1,5 @@
 #include "hudi/writing/create_table.h"
 
-#include <zlib.h>
-
 #include "base/failpoint.h"
 #include "base/text.h"
 #include "hudi/metadata/metadata_table.h"
@@ -40,12 +38,10 @@ void add_merge_rule(const TableDefinition& table, Properties& properties) {
 }  // namespace
 
 Properties properties_for(const TableDefinition& table) {
-  const std::string full_name = table.database + "." + table.name;
   Properties properties = {
       {"hoodie.database.name", table.database},
       {"hoodie.table.name", table.name},
-      {"hoodie.table.checksum",
-       std::to_string(crc32_z(0, reinterpret_cast<const Bytef*>(full_name.data()), full_name.size()))},
+      {"hoodie.table.checksum", table_checksum(table.database, table.name)},
       {"hoodie.table.version", std::to_string(table.version)},
       {"hoodie.table.type", table.is_merge_on_read ? "MERGE_ON_READ" : "COPY_ON_WRITE"},
       {"hoodie.table.base.file.format", "PARQUET"},

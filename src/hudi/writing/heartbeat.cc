@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "hudi/write_traces.h"
 
 namespace freshet::hudi {
 namespace {
@@ -16,10 +17,6 @@ constexpr auto kHeartbeatExpiry = 120s;
 constexpr auto kLongestSilence = 90s;
 
 }  // namespace
-
-std::string heartbeat_url(const Table& table, std::string_view instant) {
-  return table.url(".hoodie/.heartbeat", instant);
-}
 
 bool has_lost_heartbeat(const Table& table, std::string_view instant) {
   const std::optional<storage::ObjectInfo> file = table.store->stat(heartbeat_url(table, instant));

@@ -9,8 +9,6 @@
 
 namespace freshet::hudi {
 
-std::string heartbeat_url(const Table& table, std::string_view instant);
-
 // By Hudi's default rule: it is missing, or two minutes old.
 bool has_lost_heartbeat(const Table& table, std::string_view instant);
 

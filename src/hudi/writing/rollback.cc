@@ -2,7 +2,7 @@
 
 #include "base/failpoint.h"
 #include "hudi/metadata/metadata_table.h"
-#include "hudi/writing/heartbeat.h"
+#include "hudi/write_traces.h"
 #include "storage/url.h"
 
 namespace freshet::hudi {
@@ -20,8 +20,6 @@ std::vector<std::string> markers_of(const Table& table, std::string_view instant
 }
 
 }  // namespace
-
-std::string marker_folder(std::string_view instant) { return std::format(".hoodie/.temp/{}", instant); }
 
 void remove_markers_and_heartbeat(const Table& table, std::string_view instant) {
   std::vector<std::string> urls;

@@ -12,9 +12,6 @@ namespace freshet::hudi {
 // Every write of Freshet's has this key in its extra metadata, from its inflight file on.
 constexpr std::string_view kWriterKey = "freshet.run-id";
 
-// Relative to the table.
-std::string marker_folder(std::string_view instant);
-
 // What a write leaves beside the timeline, once it has completed or its files are gone.
 void remove_markers_and_heartbeat(const Table& table, std::string_view instant);
 

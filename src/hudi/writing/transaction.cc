@@ -4,6 +4,7 @@
 #include "base/ids.h"
 #include "base/log.h"
 #include "hudi/slices.h"
+#include "hudi/write_traces.h"
 #include "hudi/writing/conflicts.h"
 #include "hudi/writing/rollback.h"
 #include "hudi/writing/writable.h"

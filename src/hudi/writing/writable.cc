@@ -21,7 +21,7 @@ void require_writable(const Table& table) {
   const Config& config = table.config;
   if (!config.custom_merger.empty()) refuse_feature(table, "a custom merger, " + config.custom_merger);
   if (config.flag("hoodie.table.cdc.enabled")) refuse_feature(table, "change data capture");
-  if (config.flag("hoodie.datasource.write.drop.partition.columns")) refuse_feature(table, "dropped partition columns");
+  if (config.drops_partition_columns) refuse_feature(table, "dropped partition columns");
   if (config.flag(kSlashedDatesProperty)) refuse_feature(table, "dates as folders of three levels");
   if (to_upper(config.text("hoodie.index.type")) == "BUCKET") refuse_feature(table, "a bucket index");
   if (to_upper(config.text("hoodie.table.base.file.format", "PARQUET")) != "PARQUET")
