@@ -24,6 +24,10 @@ bool is_one_of(const sql::Token& token, std::initializer_list<std::string_view> 
   return std::ranges::any_of(words, [&](std::string_view word) { return token.is(word); });
 }
 
+bool mentions(std::span<const sql::Token> tokens, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(tokens, [&](const sql::Token& token) { return is_one_of(token, words); });
+}
+
 bool is_catalog_name(const sql::Token& token) {
   static const std::set<std::string> names = [] {
     const RE2 definition(R"(CREATE (?:TABLE|VIEW|MACRO) (pg_\w+))");
@@ -156,17 +160,15 @@ class CatalogResult final : public engine::Result {
 
 bool asks_catalog(std::span<const sql::Token> tokens) {
   if (!is_one_of(tokens[0], {"SELECT", "WITH", "(", "TABLE"})) return false;
-  const auto has = [&](std::initializer_list<std::string_view> words) {
-    return std::ranges::any_of(tokens, [&](const sql::Token& token) { return is_one_of(token, words); });
-  };
   for (size_t i = 1; i < tokens.size(); ++i) {
     if (!is_catalog_name(tokens[i]) || tokens[i - 1].is(".")) continue;
     // Elsewhere it may be a column's name.
     if (is_one_of(tokens[i - 1], {"FROM", "JOIN", "TABLE"}) || tokens[i + 1].is("(") || tokens[i].is("pg_catalog"))
       return true;
   }
-  return !has({"FROM"}) && has({"version", "current_schema", "current_schemas", "current_database", "current_user",
-                                "session_user", "current_setting"});
+  return !mentions(tokens, {"FROM"}) &&
+         mentions(tokens, {"version", "current_schema", "current_schemas", "current_database", "current_user",
+                           "session_user", "current_setting"});
 }
 
 Catalog::Catalog(jobs::Home& home) : home_(home) {}
@@ -187,14 +189,12 @@ std::unique_ptr<engine::Result> Catalog::query(std::string_view text,
                                                const std::map<std::string, std::string>& settings,
                                                const std::stop_token& stop) {
   const std::vector<sql::Token> tokens = sql::tokenize(text, [](size_t) { return sql::Location(); });
-  const auto names = [&](std::initializer_list<std::string_view> words) {
-    return std::ranges::any_of(tokens, [&](const sql::Token& token) { return is_one_of(token, words); });
-  };
   const Depth depth =
-      names({"pg_attribute", "pg_index", "pg_constraint", "pg_description", "obj_description", "col_description",
-             "pg_get_indexdef", "pg_get_constraintdef"})
+      mentions(tokens, {"pg_attribute", "pg_index", "pg_constraint", "pg_description", "obj_description",
+                        "col_description", "pg_get_indexdef", "pg_get_constraintdef"})
           ? Depth::columns
-      : names({"pg_class", "pg_namespace", "pg_tables", "pg_views", "pg_matviews", "regclass", "to_regclass"})
+      : mentions(tokens,
+                 {"pg_class", "pg_namespace", "pg_tables", "pg_views", "pg_matviews", "regclass", "to_regclass"})
           ? Depth::names
           : Depth::settings;
   engine::Connection connection = database().connect();

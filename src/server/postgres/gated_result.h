@@ -5,7 +5,7 @@
 #include <deque>
 
 #include "engine/result.h"
-#include "server/postgres/shared.h"
+#include "server/backend.h"
 
 namespace freshet::server::postgres {
 

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "server/postgres/canceller.h"
 #include "server/postgres/commands.h"
 #include "server/postgres/results.h"
 #include "server/postgres/settings.h"

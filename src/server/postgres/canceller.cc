@@ -1,4 +1,4 @@
-#include "server/postgres/shared.h"
+#include "server/postgres/canceller.h"
 
 namespace freshet::server::postgres {
 
