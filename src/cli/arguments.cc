@@ -3,13 +3,12 @@
 #include <re2/re2.h>
 
 #include <CLI/CLI.hpp>
-#include <charconv>
 
 #include "base/environment.h"
 #include "base/http.h"
 #include "base/text.h"
-#include "base/whole_number.h"
 #include "cli/console.h"
+#include "cli/flag_values.h"
 
 namespace freshet::cli {
 namespace {
@@ -62,73 +61,9 @@ constexpr const char* kBackupExamples = R"(Examples:
 
 bool is_script_name(const std::string& text) { return text.ends_with(".sql") && std::ranges::none_of(text, is_space); }
 
-// Each of these reads the value of an option, and gives nothing for a wrong one.
-
-std::optional<std::string> read_name(const std::string& text) {
-  return text.empty() ? std::nullopt : std::optional(text);
-}
-
-// `freshet run --summary orders.sql` must not overwrite the script.
-std::optional<std::string> read_summary_file(const std::string& text) {
-  return to_lower(text).ends_with(".sql") ? std::nullopt : read_name(text);
-}
-
-constexpr const char* kStateUrls = "a folder in S3, such as s3://my-bucket/freshet";
-
-std::optional<std::string> read_state_url(const std::string& text) {
-  constexpr std::string_view kScheme = "s3://";
-  if (!text.starts_with(kScheme) || text.size() == kScheme.size() || text[kScheme.size()] == '/') return std::nullopt;
-  return text.substr(0, text.find_last_not_of('/') + 1) + '/';
-}
-
-constexpr const char* kServerUrls = "an address such as http://127.0.0.1:8740, with no user or query";
-
-std::optional<std::string> read_server_url(const std::string& text) {
-  if (http::origin_of(text).empty() || text.find_first_of("?# ") != std::string::npos) return std::nullopt;
-  return text.substr(0, text.find_last_not_of('/') + 1);
-}
-
 bool is_private_way(const std::string& url) {
   static const RE2 form(R"(https://.*|http://(localhost|127(\.\d+){3}|\[::1\])(:\d+)?)");
   return RE2::FullMatch(http::origin_of(url), form);
-}
-
-std::optional<Format> read_format(const std::string& text) {
-  for (const auto& [name, format] : {std::pair("table", Format::table), {"csv", Format::csv}, {"json", Format::json}}) {
-    if (equals_ignoring_case(text, name)) return format;
-  }
-  return std::nullopt;
-}
-
-std::optional<LogFormat> read_log_format(const std::string& text) {
-  if (equals_ignoring_case(text, "json")) return LogFormat::json;
-  return equals_ignoring_case(text, "text") ? std::optional(LogFormat::text) : std::nullopt;
-}
-
-std::optional<Listening> read_listening(const std::string& text) {
-  const std::optional<server::Address> address = server::parse_address(text);
-  if (!address && !equals_ignoring_case(text, "off")) return std::nullopt;
-  return Listening{address, /*is_default=*/false};
-}
-
-std::optional<size_t> read_threads(const std::string& text) {
-  const std::optional<size_t> threads = parse_whole_number<size_t>(text);
-  return threads && *threads >= 1 && *threads <= 1024 ? threads : std::nullopt;
-}
-
-// `[PATTERN=]LIMIT`
-jobs::SilenceRule read_silence_rule(const std::string& text) {
-  static const std::map<std::string_view, int> kSeconds = {{"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86'400}};
-  const size_t equals = text.rfind('=');
-  jobs::SilenceRule rule{equals == std::string::npos ? "*" : text.substr(0, equals)};
-  const std::string_view limit = std::string_view(text).substr(equals + 1);
-  if (limit == "never") return rule;
-  uint16_t number = 0;
-  const auto unit = kSeconds.find(std::from_chars(limit.begin(), limit.end(), number).ptr);
-  if (number == 0 || unit == kSeconds.end())
-    refuse("--silence takes a time such as 90s, 10m, 25h or 7d, or `never`. 'NAMESPACE/JOB=' may come before it.");
-  rule.limit = std::chrono::seconds(int64_t{number} * unit->second);
-  return rule;
 }
 
 class Parser {

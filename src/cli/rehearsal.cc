@@ -7,6 +7,7 @@
 #include "cli/console.h"
 #include "cli/display_text.h"
 #include "cli/job_summary.h"
+#include "cli/outcome_printer.h"
 #include "cli/row_printer.h"
 #include "jobs/preview.h"
 #include "session/access.h"

@@ -9,7 +9,7 @@
 #include "base/json_values.h"
 #include "base/text.h"
 #include "cli/console.h"
-#include "cli/script.h"
+#include "cli/outcome_printer.h"
 #include "session/monitoring.h"
 #include "sql/parser.h"
 

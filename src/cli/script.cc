@@ -5,9 +5,7 @@
 #include <cstring>
 #include <memory>
 
-#include "cli/console.h"
-#include "cli/display_text.h"
-#include "cli/row_printer.h"
+#include "cli/outcome_printer.h"
 #include "session/checks.h"
 #include "sql/parser.h"
 
@@ -35,41 +33,12 @@ bool is_one_of(const sql::Statement& statement) {
   return (std::holds_alternative<Bodies>(statement.body) || ...);
 }
 
-// For definitions and plans, whose last column is text of many lines. In a file it is exact, to be used as a script.
-void print_as_text(engine::Result& result, std::string_view ending) {
-  for (engine::Row row; result.next(row);) {
-    const std::string& text = row.back().text;
-    print_output(std::format("{}{}", output_width() ? printable(text, Spacing::keep) : text, ending));
-  }
-}
-
-void print_for_people(const sql::Statement& statement, engine::Result& result) {
-  if (is_one_of<sql::ShowCreate>(statement)) {
-    print_as_text(result, ";\n\n");
-  } else if (result.columns().size() == 2 && result.columns()[1].name == "explain_value") {
-    print_as_text(result, "\n");
-  } else if (is_one_of<sql::Describe>(statement)) {
-    print_table(result);
-    print_output("\n");
-  } else {
-    print_rows(result, Format::table);
-  }
-}
-
 }  // namespace
 
 std::string read_script_file(const std::string& file) {
   if (file == "-") return read_script(stdin, "<stdin>");
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(file.c_str(), "rb"), std::fclose);
   return read_script(stream.get(), file);
-}
-
-void print_outcome(const sql::Statement& statement, const session::Outcome& outcome, Format format) {
-  for (const std::string& notice : outcome.notices) print_notice(notice);
-  if (!outcome.rows) return print_message(describe(outcome));
-  sql::at(statement.location, [&] {
-    format == Format::table ? print_for_people(statement, *outcome.rows) : print_rows(*outcome.rows, format);
-  });
 }
 
 void Script::add_file(const std::string& file, const sql::Variables& variables) {
@@ -119,12 +88,6 @@ bool needs_catch_up(const sql::Statement& statement) {
          is_one_of<sql::Query, sql::Show, sql::Describe, sql::ExplainJob, sql::AlterColumns, sql::Comment,
                    sql::CreateTableAs, sql::Insert, sql::ChangeRows, sql::Optimize, sql::Vacuum, sql::Repair>(
              statement);
-}
-
-std::string describe(const session::Outcome& outcome) {
-  std::string text = outcome.message;
-  for (const std::string& difference : outcome.differences) text += "\n  " + difference;
-  return text;
 }
 
 }  // namespace freshet::cli

@@ -1,4 +1,4 @@
-// The statements of one invocation, from any number of files, and how one of them is carried out and shown.
+// The statements of one invocation, from any number of files, and how one of them is carried out.
 #pragma once
 
 #include <filesystem>
@@ -40,14 +40,8 @@ class Script {
 // `-` is standard input.
 std::string read_script_file(const std::string& file);
 
-// Prints its notices, and its rows or what it did.
-void print_outcome(const sql::Statement& statement, const session::Outcome& outcome, Format format);
-
 bool is_drop(const sql::Statement& statement);
 // Whether the jobs must have caught up first: the statement shows what they load, or removes something they use.
 bool needs_catch_up(const sql::Statement& statement);
-
-// The message, and under it the differences.
-std::string describe(const session::Outcome& outcome);
 
 }  // namespace freshet::cli
