@@ -227,7 +227,8 @@ class Parser {
   void refuse_unnamed_home() const {
     using enum Command;
     const bool uses_home = std::ranges::contains(std::array{run, check, token, backup, restore}, arguments_.command);
-    if (uses_home && !app_.get_subcommands().empty() && !arguments_.syntax_only && !std::getenv("FRESHET_HOME"))
+    if (uses_home && !app_.get_subcommands().empty() && !arguments_.syntax_only &&
+        environment_text("FRESHET_HOME").empty())
       refuse("FRESHET_SERVER is set, but `{}` works on a home and not on a server. Name one with --home.",
              chosen().get_name());
   }

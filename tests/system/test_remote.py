@@ -60,6 +60,7 @@ def test_what_keeps_a_client_from_its_server_is_named(api, client):
     assert "in place of --home" in client("status", "--server", api.url, "--home", "h", status=2).stderr
     for words in (["run"], ["token", "create", "x"], ["backup", "copy"]):
         assert "works on a home" in client(*words, status=2).stderr
+    assert "works on a home" in client("run", env={"FRESHET_HOME": ""}, status=2).stderr
     assert client("sql", "--format", "csv", b"SELECT 1 AS a -- caf\xe9").stdout == "a\n1\n"
     assert "UTF-8" in client("sql", "--var", b"a=\xe9", "SELECT '${a}'", status=1).stderr
     assert "There is no home" in client("--home", "h", "status").stderr
