@@ -54,6 +54,13 @@ def test_parameters_and_literals_stay_what_they_are(sql_port):
             connection.execute("SELECT " + ", ".join(["%(long)s"] * 60), {"long": "x" * 10**6})
 
 
+def test_only_start_transaction_begins_one(sql_port):
+    with sql_port.connect() as connection:
+        with pytest.raises(psycopg.errors.SyntaxError, match="does not run START CLUSTER"):
+            connection.execute("START CLUSTER c")
+        assert connection.execute("START TRANSACTION").statusmessage == "BEGIN"
+
+
 def test_a_statement_is_described_without_being_carried_out(sql_port):
     with sql_port.connect() as connection:
         connection.execute("CREATE TABLE db.t (id bigint, at timestamptz)")

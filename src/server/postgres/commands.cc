@@ -64,7 +64,8 @@ class CommandParser {
   }
 
   std::optional<Command> of_clients() {
-    if (take({"BEGIN", "START"})) return Command{Begin{says_read_only()}, "BEGIN"};
+    const bool begins = tokens_[0].is("BEGIN") || (tokens_[0].is("START") && tokens_[1].is("TRANSACTION"));
+    if (begins) return Command{Begin{says_read_only()}, "BEGIN"};
     if (take({"COMMIT", "END"})) return Command{End(), "COMMIT"};
     if (take({"ROLLBACK", "ABORT"})) {
       take({"WORK", "TRANSACTION"});
