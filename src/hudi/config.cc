@@ -91,6 +91,7 @@ Properties parse_properties(std::string_view text) {
       add_entry(std::exchange(entry, ""), properties);
     }
   }
+  if (!entry.empty()) add_entry(entry, properties);
   return properties;
 }
 

@@ -36,11 +36,11 @@ std::string progress_of(const jobs::Home& home, const RunId& run) {
 
 JobStatus status_among(const jobs::Home& home, const ledger::JobRecord& job,
                        std::span<const ledger::RunRecord> open_runs) {
-  const bool has_open_run = std::ranges::contains(open_runs, job.id, &ledger::RunRecord::job);
+  // By name, since the runs of a replication job have the ids of its parts.
   const auto run = std::ranges::find(open_runs, job.name, &ledger::RunRecord::job_name);
   const std::string cluster = jobs::cluster_named_in(definition_of(job).options);
   return {job,
-          state_of(home, job, has_open_run),
+          state_of(home, job, run != open_runs.end()),
           home.ledger.totals(job.id),
           lag_of(job),
           home.ledger.find(ledger::ObjectKind::cluster, cluster) ? cluster : std::string(jobs::kDefaultCluster),

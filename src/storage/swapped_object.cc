@@ -26,6 +26,8 @@ std::optional<SwappedObject::Content> SwappedObject::read() const {
 }
 
 std::optional<std::string> SwappedObject::swap(const std::string& version, std::string_view bytes) const {
+  if (const S3Options& options = client_->options(); options.read_only)
+    refuse("Cannot change {}: the connection {} is READ_ONLY.", url_, options.aws.connection);
   auto request = client_->request_for<Aws::S3::Model::PutObjectRequest>(url_);
   version.empty() ? request.SetIfNoneMatch("*") : request.SetIfMatch(version);
   set_body(request, bytes);

@@ -61,6 +61,18 @@ def test_only_start_transaction_begins_one(sql_port):
         assert connection.execute("START TRANSACTION").statusmessage == "BEGIN"
 
 
+def test_what_a_pooler_sends_between_clients(sql_port):
+    with sql_port.connect() as connection:
+        connection.execute("SET application_name = 'first'")
+        assert connection.execute("DISCARD PLANS").statusmessage == "DISCARD PLANS"
+        assert connection.execute("SHOW application_name").fetchone() == ("first",)
+        connection.execute("DISCARD ALL")
+        assert connection.execute("SHOW application_name").fetchone() == ("",)
+        for statement in ("RESET hoodie.metadata.enable", f"FETCH {2**64} FROM c"):
+            with pytest.raises(psycopg.Error, match=statement.split()[0] + " takes"):
+                connection.execute(statement)
+
+
 def test_a_statement_is_described_without_being_carried_out(sql_port):
     with sql_port.connect() as connection:
         connection.execute("CREATE TABLE db.t (id bigint, at timestamptz)")

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <memory>
+#include <nlohmann/json.hpp>
 #include <ranges>
 #include <vector>
 
@@ -49,13 +49,6 @@ constexpr std::array<FixedProperty, 3> kFixed = {{
 
 bool matches(std::string_view text, std::string_view pattern) { return RE2::FullMatch(text, RE2(pattern)); }
 
-void append_utf8(std::string& text, unsigned code) {
-  const int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : 2;
-  constexpr std::array<unsigned, 3> kLead = {0, 0xC0, 0xE0};
-  text += static_cast<char>(kLead[tail] | code >> 6 * tail);
-  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> 6 * i & 0x3F));
-}
-
 std::string unescape(std::string_view text) {
   std::string plain;
   for (size_t i = 0; i < text.size(); ++i) {
@@ -63,12 +56,15 @@ std::string unescape(std::string_view text) {
       plain += text[i];
       continue;
     }
+    // They are taken together, since two of them may be the halves of one character.
+    static const RE2 code_units(R"(((?:\\u[[:xdigit:]]{4})+))");
+    std::string_view rest = text.substr(i);
     const char escaped = text[++i];
-    const std::string_view digits = text.substr(i + 1, 4);
-    unsigned code = 0;
-    if (escaped == 'u' && std::from_chars(digits.begin(), digits.end(), code, 16).ptr - digits.begin() == 4) {
-      append_utf8(plain, code);
-      i += 4;
+    if (std::string units; RE2::Consume(&rest, code_units, &units)) {
+      const auto decoded = nlohmann::json::parse('"' + units + '"', nullptr, /*allow_exceptions=*/false);
+      if (!decoded.is_string()) refuse("A \\u escape in the properties is only half of a character.");
+      plain += decoded.get<std::string>();
+      i += units.size() - 2;
     } else {
       const size_t control = std::string_view("ntrf").find(escaped);
       plain += control == std::string_view::npos ? escaped : "\n\t\r\f"[control];

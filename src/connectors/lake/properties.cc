@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/whole_number.h"
 #include "connectors/keys/primary_key.h"
 #include "connectors/lake/external_tables.h"
 #include "connectors/system_columns.h"
@@ -54,7 +55,9 @@ Mark mark_of(const iceberg::TableMetadata& table, const std::string& job_name) {
 }
 
 int64_t number_property(const iceberg::TableMetadata& table, std::string_view key) {
-  return std::stoll(table.property(key).value_or("0"));
+  const std::optional<int64_t> number = parse_whole_number<int64_t>(table.property(key).value_or("0"));
+  if (!number) refuse("The table's property {} is not a whole number. Only Freshet should set it.", key);
+  return *number;
 }
 
 ParquetCodec codec_of(const iceberg::TableMetadata& table) {

@@ -41,6 +41,7 @@ template <class T>
 using PoolVector = std::vector<T, arrow::stl::allocator<T>>;
 
 constexpr int64_t kMostLevelsAtOnce = 1024;
+constexpr int kMostEmptyPages = 8;  // In a row.
 
 // Which of a field's values are not null. One of the library's functions fills `counts`.
 struct Validity {
@@ -168,12 +169,20 @@ class LeafNode final : public AssemblyNode {
  private:
   using Value = Physical::c_type;
 
+  // The library takes an empty page for the end, and goes on when it is asked again.
+  bool has_more() {
+    for (int page = 0; page <= kMostEmptyPages; ++page) {
+      if (reader_->HasNext()) return true;
+    }
+    return false;
+  }
+
   // In a repeated column, a row's end shows only where the next one begins. Returns how many have begun.
   int64_t read_ahead(int64_t rows) {
     const int64_t wanted = rows + (field_.level_info.rep_level > 0 ? 1 : 0);
     int64_t rows_begun = std::ranges::count(repetition_, 0);
     std::array<Value, kMostLevelsAtOnce> values;
-    while (rows_begun < wanted && reader_->HasNext()) {
+    while (rows_begun < wanted && has_more()) {
       const int64_t held = std::ssize(definition_);
       // Little is read beyond the rows, yet a long row does not come level by level.
       const int64_t most = std::min(std::max(wanted - rows_begun, held / 32), kMostLevelsAtOnce);

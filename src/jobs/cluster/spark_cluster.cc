@@ -1,5 +1,6 @@
 #include "jobs/cluster/spark_cluster.h"
 
+#include "base/io_error.h"
 #include "base/log.h"
 #include "connectors/locations.h"
 #include "jobs/cluster/spark_application.h"
@@ -75,7 +76,8 @@ void SparkCluster::claim_folder() {
   folder_ = shared_location();
   folder_.url += name + "/";
   claim_lock_.emplace(claim_ = claims / name);
-  std::ofstream(claim_) << folder_.url << '\n' << folder_.connection << '\n';
+  if (!(std::ofstream(claim_) << folder_.url << '\n' << folder_.connection << '\n' << std::flush))
+    refuse_io("write", claim_);
 }
 
 SharedFolder SparkCluster::new_folder() {

@@ -14,10 +14,15 @@ void Workers::start(Step work, Step finish) {
 void Workers::wait(std::chrono::steady_clock::duration longest) {
   std::unique_lock lock(mutex_);
   has_ended_.wait_for(lock, longest, [&] { return !ended_.empty(); });
-  const std::vector<Step> ended = std::exchange(ended_, {});
-  lock.unlock();
-  unfinished_ -= ended.size();
-  for (const Step& finish : ended) finish();
+  // One at a time, so that a step which throws leaves the others for the next call.
+  for (size_t left = ended_.size(); left > 0; --left) {
+    const Step finish = std::move(ended_.front());
+    ended_.pop_front();
+    lock.unlock();
+    --unfinished_;
+    finish();
+    lock.lock();
+  }
 }
 
 void Workers::work_until(const std::stop_token& stop) {

@@ -29,7 +29,7 @@ class Workers {
   std::condition_variable_any has_work_;
   std::condition_variable has_ended_;
   std::deque<std::pair<Step, Step>> waiting_;
-  std::vector<Step> ended_;
+  std::deque<Step> ended_;
   std::vector<std::jthread> threads_;
 };
 

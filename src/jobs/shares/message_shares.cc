@@ -119,7 +119,7 @@ Harvest MessageShares::fetch(connectors::Stream& stream, StreamPosition from, in
 
   FetchTerms terms{from, std::min(crew_.bytes_per_task(), kMostFetchedBytes)};
   if (most_bytes > 0)
-    terms.most_bytes = std::min(terms.most_bytes, most_bytes / std::max<int64_t>(std::ssize(orders), 1));
+    terms.most_bytes = std::clamp<int64_t>(most_bytes / std::max<int64_t>(std::ssize(orders), 1), 1, terms.most_bytes);
   if (const int64_t limit = crew_.briefing().memory_limit; limit > 0)
     terms.most_bytes = std::min(terms.most_bytes, limit / kFetchesInMemory);
   Harvest whole{.end = from, .lag_records = 0};

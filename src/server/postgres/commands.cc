@@ -1,8 +1,7 @@
 #include "server/postgres/commands.h"
 
-#include <charconv>
-
 #include "base/text.h"
+#include "base/whole_number.h"
 #include "server/postgres/catalog.h"
 #include "server/postgres/messages.h"
 #include "server/postgres/settings.h"
@@ -72,13 +71,21 @@ class CommandParser {
       return Command{End{true, take({"TO"})}, "ROLLBACK"};
     }
     if (take({"SAVEPOINT", "RELEASE", "UNLISTEN"})) return Command{Formality(), tag()};
-    if (take({"DISCARD"})) return Command{Forget{"", ""}, "DISCARD ALL"};
+    if (take({"DISCARD"})) {
+      if (take({"ALL"})) return Command{Forget{"", "", /*resets_settings=*/true}, "DISCARD ALL"};
+      return Command{Formality(), "DISCARD " + to_upper(name())};
+    }
     if (take({"CLOSE"})) return Command{Forget{.portal = name_or_all()}, "CLOSE CURSOR"};
     if (take({"DEALLOCATE"})) {
       take({"PREPARE"});
       return Command{Forget{.statement = name_or_all()}, "DEALLOCATE"};
     }
-    if (take({"RESET"})) return Command{Set{name_or_all()}, "RESET"};
+    if (take({"RESET"})) {
+      const Set reset{name_or_all()};
+      if (take({"."}))
+        refuse_as(kNotSupported, "RESET takes only PostgreSQL's settings. SET this one to the value that you want.");
+      return Command{reset, "RESET"};
+    }
     if (take({"DECLARE"})) return Command{declare(), "DECLARE CURSOR"};
     if (take({"FETCH", "MOVE"})) return Command{fetch(), to_upper(tokens_[0].value)};
     if (take({"SET"})) return set();
@@ -142,7 +149,9 @@ class CommandParser {
     if (take({"ALL"})) {
       fetched.rows = std::numeric_limits<int64_t>::max();
     } else if (const std::string& digits = tokens_[next_].value; tokens_[next_].kind == Kind::number) {
-      std::from_chars(digits.data(), digits.data() + digits.size(), fetched.rows);
+      const std::optional<int64_t> rows = parse_whole_number<int64_t>(digits);
+      if (!rows) refuse_as(kSyntaxError, "FETCH takes a whole number of rows, or ALL.");
+      fetched.rows = *rows;
       ++next_;
     }
     take({"FROM", "IN"});

@@ -34,6 +34,7 @@ struct ShowSetting {
 struct Forget {
   std::optional<std::string> statement;  // Empty for all.
   std::optional<std::string> portal;     // The same.
+  bool resets_settings = false;
 };
 struct Declare {
   std::string portal;

@@ -276,6 +276,7 @@ session::Outcome Workbench::carry_out(Portal& portal, const Forget& forget) {
   std::erase_if(statements_, [&](const auto& named) { return is_meant(forget.statement, named.first); });
   std::erase_if(portals_,
                 [&](const auto& named) { return &named.second != &portal && is_meant(forget.portal, named.first); });
+  if (forget.resets_settings) settings_.set("", std::nullopt);
   return {};
 }
 

@@ -25,7 +25,8 @@ TEST(Time, ReadsYearFirstSpellings) {
 
 TEST(WholeNumber, TakesOnlyAllOfATextThatFits) {
   EXPECT_EQ(parse_whole_number<int64_t>("-12"), -12);
-  for (const char* text : {"", "1x", " 1", "+1", "-1", "65536"}) EXPECT_FALSE(parse_whole_number<uint16_t>(text)) << text;
+  for (const char* text : {"", "1x", " 1", "+1", "-1", "65536"})
+    EXPECT_FALSE(parse_whole_number<uint16_t>(text)) << text;
 }
 
 TEST(CoreShare, BoundsTheThreadsThatWorkAtOnce) {

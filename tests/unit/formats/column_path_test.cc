@@ -134,7 +134,8 @@ TEST(ColumnPath, AnyNestingIsReadAcrossSmallPages) {
     Tape tape;
     std::vector<std::string> expected;
     for (const size_t root : transcribe(records, tape)) expected.push_back(to_text(tape[root]));
-    ASSERT_EQ(read_file(unwrap(sink->Finish())->ToString()).rows, expected) << "seed " << seed;
+    const std::string file = unwrap(sink->Finish())->ToString();
+    ASSERT_EQ(read_file(file).rows, expected) << "seed " << seed;
   }
 }
 

@@ -22,6 +22,7 @@ Timeline timeline_of(const std::vector<std::string>& names) {
 TEST(HudiProperties, AreReadAsJavaWritesThem) {
   EXPECT_THAT(parse_properties("# note\r\na\\:b = {\"x\"\\:1}\\\\\r\n\nc:\\u00e9\\\n  d\ne\n"),
               ElementsAre(Pair("a:b", "{\"x\":1}\\"), Pair("c", "éd"), Pair("e", "")));
+  EXPECT_THAT(parse_properties("a=b\\"), ElementsAre(Pair("a", "b")));
 }
 
 TEST(HudiProperties, SurviveBeingWritten) {
