@@ -7,7 +7,9 @@ build/address/build.ninja build/thread/build.ninja: build/%/build.ninja: $(BUILD
 	$(CONFIGURE) -B $(@D) -DSANITIZE=$*
 
 .PHONY: test-address test-thread
-test-address: SYSTEM_TESTS ?= tests/system
+test-address test-thread: $(CLIENTS) $(HUDI) $(KAFKA) $(KINESALITE) $(FAKESNOW) $(ZOOKEEPER)
+# That test installs the ordinary build.
+test-address: SYSTEM_TESTS ?= tests/system --ignore tests/system/test_install.py
 test-thread: SYSTEM_TESTS ?= $(THREADED_TESTS:%=tests/system/test_%.py)
 test-address test-thread: test-%: build/%/build.ninja $(TEST_READY) $(JARS)
 	@$(WITH_BUILD_TOOLS) ninja -C build/$* -j $(JOBS) all unit_tests

@@ -30,6 +30,11 @@ def test_every_shape_loads_the_same_rows():
     assert "holds each of 30 files once" in bench("listing", "--files 30 --repeats 1")
 
 
+@pytest.mark.interop
+def test_growth_is_measured_on_whole_tables():
+    assert "Every table holds its input's rows." in bench("growth", "--scale 0.005 --repeats 1")
+
+
 def test_flat_rows_that_differ_in_a_value_or_a_type_have_other_totals(tmp_path):
     totals = []
     for row in ('{"a": 1, "b": null}', '{"b": null, "a": 1}', '{"a": 2, "b": null}', '{"a": 1.0, "b": null}'):

@@ -66,6 +66,7 @@ def test_the_ways_in_which_clients_and_proxies_send(api):
         assert b"[[7]]" in read_to_end(channel)
 
 
+@pytest.mark.measures_memory
 def test_slow_clients_and_huge_queries_stall_no_job_and_take_little_memory(server):
     api = Api(server, "--memory-limit", "800MB")
     api.freshet.write("in/a.json", '{"id": 1}')
@@ -90,6 +91,7 @@ def test_slow_clients_and_huge_queries_stall_no_job_and_take_little_memory(serve
         server.stop()
 
 
+@pytest.mark.measures_memory
 def test_wide_results_that_nobody_reads_are_bounded(server):
     port = SqlPort(server, "--memory-limit", "800MB")
     api = Api(server)

@@ -45,6 +45,7 @@ def test_rare_types_survive_wherever_they_stand(freshet, place):
     ]
 
 
+@pytest.mark.measures_memory
 def test_ids_used_as_keys_go_to_an_overflow_column(freshet):
     records = [{"cart": {f"sku{i}": 1}, "id": i} for i in range(20_000)] + [{"late": 1}]
     freshet.write("in/a.json", lines(records))
@@ -86,6 +87,7 @@ def test_a_large_record_between_small_ones(freshet):
     assert read_rows(freshet) == records
 
 
+@pytest.mark.measures_memory
 def test_a_gigabyte_array_on_one_line(freshet):
     # Compressed in members, to spare the disk. The numbers keep it within the limit on expansion.
     with freshet.write("in/a.json.zst", "").open("wb") as file:
@@ -134,6 +136,7 @@ def test_a_file_of_mostly_rejects_is_not_loaded(freshet):
     assert freshet.value("SELECT count(*) FROM system.audit.rejects") == 150
 
 
+@pytest.mark.measures_memory
 def test_a_backfill_over_5000_days_stays_within_its_memory_limit(freshet):
     days = [dt.date(2010, 1, 1) + dt.timedelta(n) for n in range(5000)]
     freshet.write("in/a.json", lines({"day": str(day), "n": 1} for day in days))
@@ -143,6 +146,7 @@ def test_a_backfill_over_5000_days_stays_within_its_memory_limit(freshet):
     assert load_table(freshet).scan(f"day = '{days[1234]}'").to_arrow()["day"].to_pylist() == [days[1234]]
 
 
+@pytest.mark.measures_memory
 def test_an_aggregate_larger_than_the_memory_limit_spills(freshet):
     # With no limit it takes about 1.2 GB.
     freshet.sql("CREATE TABLE db.t AS SELECT md5(range::VARCHAR) || repeat('x', 100) AS key FROM range(4000000);")

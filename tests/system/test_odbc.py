@@ -84,6 +84,7 @@ def test_values_longer_than_the_driver_says_are_whole_in_every_block(freshet, po
     assert_same_rows(lake_rows(freshet), postgres.query("SELECT * FROM t"))
 
 
+@pytest.mark.measures_memory
 def test_a_table_is_read_in_bounded_memory(freshet, postgres):
     postgres.execute("CREATE VIEW t AS SELECT repeat('x', 4000) AS v FROM generate_series(1, 100000)")
     assert peak_memory_of_run(freshet, connection(postgres) + job()) < 250e6  # The rows have 400 MB.

@@ -146,6 +146,7 @@ def test_an_endless_result_streams_through_a_cursor(sql_port):
             connection.execute("FETCH c0")
 
 
+@pytest.mark.measures_memory
 def test_a_query_ends_when_it_is_cancelled_or_its_client_or_the_server_goes(sql_port):
     def is_busy():
         before = usage_of(sql_port.server.process.pid)
@@ -170,6 +171,7 @@ def test_a_query_ends_when_it_is_cancelled_or_its_client_or_the_server_goes(sql_
     waiting.close()
 
 
+@pytest.mark.measures_memory
 def test_clients_that_do_not_read_hold_up_neither_jobs_nor_other_clients(sql_port):
     stalled = [sql_port.connect() for _ in range(6)]
     for connection in stalled:
