@@ -8,6 +8,7 @@
 #include <parquet/arrow/schema.h>
 #include <parquet/column_reader.h>
 #include <parquet/file_reader.h>
+#include <parquet/metadata.h>
 
 #include <algorithm>
 #include <array>
@@ -30,6 +31,7 @@ class ColumnAssembler::Node {
   virtual std::shared_ptr<arrow::ArrayData> take(int64_t rows) = 0;
   // Of the rows last taken.
   virtual Levels levels() const = 0;
+  virtual bool is_spent() const = 0;
 };
 
 namespace {
@@ -140,10 +142,11 @@ class WaitingValues<parquet::ByteArray> {
 template <class Physical>
 class LeafNode final : public AssemblyNode {
  public:
-  LeafNode(const SchemaField& field, std::shared_ptr<parquet::ColumnReader> reader, arrow::MemoryPool& pool)
+  LeafNode(const SchemaField& field, parquet::RowGroupReader& group, arrow::MemoryPool& pool)
       : field_(field),
         pool_(pool),
-        reader_(std::static_pointer_cast<parquet::TypedColumnReader<Physical>>(std::move(reader))),
+        reader_(std::static_pointer_cast<parquet::TypedColumnReader<Physical>>(group.Column(field.column_index))),
+        levels_left_(group.metadata()->ColumnChunk(field.column_index)->num_values()),
         definition_(arrow::stl::allocator<int16_t>(&pool)),
         repetition_(arrow::stl::allocator<int16_t>(&pool)),
         values_(pool) {}
@@ -154,6 +157,7 @@ class LeafNode final : public AssemblyNode {
     int64_t rows_begun = read_ahead(rows);
     taken_ = std::ssize(repetition_);
     while (rows_begun > rows) rows_begun -= repetition_[--taken_] == 0 ? 1 : 0;
+    levels_left_ -= taken_;
 
     Validity validity(levels(), pool_);
     parquet::internal::DefLevelsToBitmap(definition_.data(), taken_, field_.level_info, &validity.counts);
@@ -165,6 +169,8 @@ class LeafNode final : public AssemblyNode {
   Levels levels() const override {
     return {std::span(definition_).first(taken_), std::span(repetition_).first(taken_), field_.level_info.rep_level};
   }
+
+  bool is_spent() const override { return levels_left_ == 0; }
 
  private:
   using Value = Physical::c_type;
@@ -205,6 +211,7 @@ class LeafNode final : public AssemblyNode {
   const SchemaField& field_;
   arrow::MemoryPool& pool_;
   std::shared_ptr<parquet::TypedColumnReader<Physical>> reader_;
+  int64_t levels_left_;
   PoolVector<int16_t> definition_;
   PoolVector<int16_t> repetition_;
   int64_t taken_ = 0;  // How many of those levels belong to the rows last taken.
@@ -235,6 +242,7 @@ class NestedNode final : public AssemblyNode {
   }
 
   Levels levels() const override { return children_[0]->levels(); }
+  bool is_spent() const override { return std::ranges::all_of(children_, &AssemblyNode::is_spent); }
 
  private:
   std::shared_ptr<arrow::ArrayData> records() {
@@ -271,20 +279,19 @@ class NestedNode final : public AssemblyNode {
 std::unique_ptr<AssemblyNode> make_node(const SchemaField& field, parquet::RowGroupReader& group,
                                         arrow::MemoryPool& pool) {
   if (!field.is_leaf()) return std::make_unique<NestedNode>(field, group, pool);
-  std::shared_ptr<parquet::ColumnReader> reader = group.Column(field.column_index);
-  switch (reader->type()) {
+  switch (group.metadata()->schema()->Column(field.column_index)->physical_type()) {
     case parquet::Type::BOOLEAN:
-      return std::make_unique<LeafNode<parquet::BooleanType>>(field, std::move(reader), pool);
+      return std::make_unique<LeafNode<parquet::BooleanType>>(field, group, pool);
     case parquet::Type::INT32:
-      return std::make_unique<LeafNode<parquet::Int32Type>>(field, std::move(reader), pool);
+      return std::make_unique<LeafNode<parquet::Int32Type>>(field, group, pool);
     case parquet::Type::INT64:
-      return std::make_unique<LeafNode<parquet::Int64Type>>(field, std::move(reader), pool);
+      return std::make_unique<LeafNode<parquet::Int64Type>>(field, group, pool);
     case parquet::Type::FLOAT:
-      return std::make_unique<LeafNode<parquet::FloatType>>(field, std::move(reader), pool);
+      return std::make_unique<LeafNode<parquet::FloatType>>(field, group, pool);
     case parquet::Type::DOUBLE:
-      return std::make_unique<LeafNode<parquet::DoubleType>>(field, std::move(reader), pool);
+      return std::make_unique<LeafNode<parquet::DoubleType>>(field, group, pool);
     default:
-      return std::make_unique<LeafNode<parquet::ByteArrayType>>(field, std::move(reader), pool);
+      return std::make_unique<LeafNode<parquet::ByteArrayType>>(field, group, pool);
   }
 }
 
@@ -323,6 +330,8 @@ ColumnAssembler::ColumnAssembler(const SchemaField& column, parquet::RowGroupRea
     : root_(make_node(column, group, pool)) {}
 
 ColumnAssembler::~ColumnAssembler() = default;
+
+bool ColumnAssembler::is_spent() const { return root_->is_spent(); }
 
 std::shared_ptr<arrow::Array> ColumnAssembler::next(int64_t rows) { return arrow::MakeArray(root_->take(rows)); }
 

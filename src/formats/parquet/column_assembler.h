@@ -29,6 +29,8 @@ class ColumnAssembler {
 
   // The next rows, which the column must have.
   std::shared_ptr<arrow::Array> next(int64_t rows);
+  // Whether it has given exactly as many values as the footer counts.
+  bool is_spent() const;
 
   class Node;
 

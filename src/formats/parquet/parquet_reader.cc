@@ -184,6 +184,7 @@ class GroupCursor {
     const Source& column = columns_[index];
     const auto array = column.assembler ? column.assembler->next(rows) : read_with_arrow(*column.reader, rows);
     if (!array || array->length() != rows) refuse("a column has fewer rows than its row group");
+    if (at_end() && column.assembler && !column.assembler->is_spent()) refuse("a column's counts do not agree");
     check(array->Validate());
     const auto& type = file_.fields[index]->type();
     return array->type()->Equals(type) ? array : unwrap(array->View(type));

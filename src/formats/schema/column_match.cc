@@ -3,6 +3,7 @@
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
 #include <arrow/record_batch.h>
+#include <arrow/util/bitmap_ops.h>
 
 #include <algorithm>
 #include <map>
@@ -76,6 +77,14 @@ bool has_declared_digits(const arrow::ArrayData& array, const Field& field) {
   return true;
 }
 
+// Sinks may look at a member alone, so it must not have a value where its record has none.
+bool is_null_wherever(const arrow::ArrayData& member, const arrow::ArrayData& records) {
+  if (records.GetNullCount() == 0) return true;
+  return member.GetNullCount() > 0 &&
+         arrow::internal::CountAndSetBits(member.buffers[0]->data(), member.offset, records.buffers[0]->data(),
+                                          records.offset, member.length) == member.length - member.GetNullCount();
+}
+
 // Its functions give nothing where there is no match.
 class Matcher {
  public:
@@ -86,12 +95,12 @@ class Matcher {
 
     std::map<const Column*, Data> sources;
     for (const auto& [field, child] : std::views::zip(records.type->fields(), records.child_data)) {
+      if (!spend(child->length)) return std::nullopt;
       if (child->GetNullCount() == child->length) continue;
       auto slot = slots.find({field->name()});
       if (slot == slots.end()) slot = slots.find(unpinned_slot(field->name()));
       if (slot == slots.end() || slot->second.size() > 1 || !slot->second[0]->is_stored()) return std::nullopt;
-      // Sinks may look at a member alone, so it must be null wherever its record is.
-      if (child->length != records.length || child->GetNullCount() < records.GetNullCount()) return std::nullopt;
+      if (child->length != records.length || !is_null_wherever(*child, records)) return std::nullopt;
       if (!sources.emplace(slot->second[0], child).second) return std::nullopt;
     }
 
@@ -112,16 +121,19 @@ class Matcher {
   bool spend(int64_t count) { return (spent_ += count) <= static_cast<int64_t>(limits::kRecordValues); }
 
   Data nulls(const Column& column, int64_t length) {
-    if (!spend(length * 4)) return nullptr;
-    return unwrap(arrow::MakeArrayOfNull(arrow_type(column.to_field()), length))->data();
+    constexpr int64_t kCostOfNull = 8;
+    const Field field = column.to_field();
+    int64_t fields = 1;
+    for_each_field(field.children, [&](const Field&) { ++fields; });
+    if (!spend(length * fields * kCostOfNull)) return nullptr;
+    return unwrap(arrow::MakeArrayOfNull(arrow_type(field), length))->data();
   }
 
   // `member` is the column of a record that this one is, or is inside the lists and maps of.
   Data values(const arrow::ArrayData& array, const Column& column, const Column& member, int depth) {
     if (array.GetNullCount() == array.length) return nulls(column, array.length);
     const bool is_ordinary = column.role == Role::declared || column.role == Role::inferred;
-    if (!is_ordinary || column.is_placeholder || column.capacity || array.offset != 0 || !spend(array.length))
-      return nullptr;
+    if (!is_ordinary || column.is_placeholder || column.capacity || array.offset != 0) return nullptr;
     const Data result =
         column.field.is_nested() ? nested(array, column, member, depth + 1) : scalars(array, column, member);
     if (result) result->type = arrow_type(column.to_field());
@@ -146,7 +158,7 @@ class Matcher {
       if (holder->offset != 0 || holder->child_data[0]->type->num_fields() > 0) return nullptr;
     }
     for (auto&& [part, part_column] : std::views::zip(holder->child_data, column.children)) {
-      if (part_column.field.required && part->GetNullCount() > 0) return nullptr;
+      if (!spend(part->length) || (part_column.field.required && part->GetNullCount() > 0)) return nullptr;
       if (part = values(*part, part_column, member, depth); !part) return nullptr;
     }
     return result;

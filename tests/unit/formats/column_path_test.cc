@@ -172,6 +172,20 @@ TEST(ColumnPath, ColumnsAreFoundInAnyCaseAndOrderAndMayBeMissing) {
   EXPECT_EQ(to_text(tape[0]), R"({"a":1,"b":null,"c":3})");
 }
 
+TEST(ColumnPath, ManyMissingColumnsAreNotFilledForManyRowsAtOnce) {
+  const auto id = arrow::field("id", arrow::int64());
+  arrow::FieldVector members(400);
+  for (size_t i = 0; i < members.size(); ++i) members[i] = id->WithName(std::format("m{}", i));
+  const Layout layout = inferred_layout(*batch_of({id, arrow::field("wide", arrow::struct_(members))}, "[]"));
+  const auto matches = [&](int rows) {
+    std::string json = "[[0]";
+    for (int row = 1; row < rows; ++row) json += ",[0]";
+    return match_columns(*batch_of({id}, json + "]"), layout).has_value();
+  };
+  EXPECT_TRUE(matches(200));
+  EXPECT_FALSE(matches(8000));
+}
+
 TEST(ColumnPath, AnythingUnusualIsLeftToTheShredder) {
   const auto number = arrow::field("n", arrow::int64());
   const auto text = arrow::field("t", arrow::utf8());
