@@ -17,7 +17,7 @@ from pathlib import Path
 from support.program import Freshet
 
 from bench.orders import write_file
-from bench.run import MB, print_figures
+from bench.results import MB, print_figures
 
 MICROS_PER_DAY = 86_400_000_000
 # For Freshet, and for SQLite on the ledger. `{since}` is a day before the newest run.

@@ -18,7 +18,7 @@ from support.kafka import Topic
 
 from bench.contenders import BENCH, PROGRAM, Measurement, Totals, output_bytes, time_process, totals_of
 from bench.orders import write_orders
-from bench.run import MB, Result, print_figures, print_results, require_totals
+from bench.results import MB, Result, print_figures, print_results, require_totals
 from bench.streams import PARTITIONS, load_orders, scratch_and_broker
 
 FILES = 20

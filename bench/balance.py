@@ -6,12 +6,21 @@ reported.
 
 import argparse
 import os
-import tempfile
 from pathlib import Path
 
-from bench.contenders import BENCH, FRESHET, PROGRAM, Command, Contender, Measurement, time_process, totals_of
+from bench.contenders import (
+    BENCH,
+    FRESHET,
+    PROGRAM,
+    Command,
+    Contender,
+    Measurement,
+    scratch_folder,
+    time_process,
+    totals_of,
+)
 from bench.orders import add_size_arguments, write_orders
-from bench.run import Result, load_checked, print_figures, print_results
+from bench.results import Result, load_checked, print_figures, print_results
 
 # No order violates them, so all loads write the same rows.
 EXPECTATIONS = """
@@ -61,11 +70,10 @@ def main() -> None:
     if arguments.repeats < 1:
         parser.error("--repeats must be at least 1")
 
-    # Not in /tmp, which is often memory, where a sync costs nothing.
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=BENCH.parent / "build") as scratch:
-        write_orders(Path(scratch) / "orders", arguments.rows, arguments.files)
+    with scratch_folder() as scratch:
+        write_orders(scratch / "orders", arguments.rows, arguments.files)
         print(f"{arguments.rows:,} orders, on {len(os.sched_getaffinity(0))} cores.", flush=True)
-        five, computed, plain, verify = measure(Path(scratch), arguments.repeats)
+        five, computed, plain, verify = measure(scratch, arguments.repeats)
     print_results([plain, five, computed, verify])
     lost, ratio = 1 - plain.seconds / five.seconds, verify.seconds / plain.seconds
     print_figures(

@@ -8,7 +8,6 @@ import itertools
 import json
 import statistics
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -21,9 +20,9 @@ from support.program import Freshet
 from support.serving import Server
 from support.sql_clients import TOKEN, SqlPort
 
-from bench.contenders import BENCH
+from bench.contenders import scratch_folder
 from bench.orders import add_size_arguments, write_orders
-from bench.run import MB, print_figures
+from bench.results import MB, print_figures
 from bench.usage import usage_of
 
 JOB = """CREATE JOB j CONTENT_TYPE = JSON COMMIT_INTERVAL = 1 SECOND
@@ -138,13 +137,13 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.rows % arguments.files:
         parser.error("--rows must be a multiple of --files")
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=BENCH.parent / "build") as scratch:
-        write_orders(Path(scratch, "orders"), arguments.rows, arguments.files)
-        Path(scratch, "in").mkdir()
-        server = Server(Freshet(Path(scratch)))
+    with scratch_folder() as scratch:
+        write_orders(scratch / "orders", arguments.rows, arguments.files)
+        (scratch / "in").mkdir()
+        server = Server(Freshet(scratch))
         try:
             port = SqlPort(server, "--memory-limit", f"{arguments.limit_mb}MB")
-            benchmark(port, sorted(Path(scratch, "orders").iterdir()), arguments)
+            benchmark(port, sorted((scratch / "orders").iterdir()), arguments)
         finally:
             server.kill()
 

@@ -10,7 +10,6 @@ import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,9 +19,10 @@ from support.clusters import StandaloneCluster
 from support.program import Freshet
 from support.serving import Server
 
-from bench.contenders import BENCH, Totals, totals_of
+from bench.contenders import BENCH, Totals, scratch_folder, totals_of
 from bench.orders import add_size_arguments, write_orders
-from bench.run import COPIES, link_copies, print_figures, require_totals
+from bench.results import print_figures, require_totals
+from bench.run import COPIES, link_copies
 
 # Takes the folder of orders, and gives the seconds and the home of the table.
 type Load = Callable[[Path], tuple[float, Path]]
@@ -126,9 +126,9 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.repeats < 1:
         parser.error("--repeats must be at least 1")
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=BENCH.parent / "build") as scratch:
-        write_orders(Path(scratch, "orders"), arguments.rows, arguments.files)
-        benchmark(Path(scratch, "orders"), Path(scratch), arguments.repeats)
+    with scratch_folder() as scratch:
+        write_orders(scratch / "orders", arguments.rows, arguments.files)
+        benchmark(scratch / "orders", scratch, arguments.repeats)
 
 
 if __name__ == "__main__":

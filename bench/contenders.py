@@ -11,7 +11,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,13 @@ class Measurement:
     seconds: float
     peak_bytes: int
     output_bytes: int
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Not in /tmp, which is often memory, where a sync costs nothing."""
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=BENCH.parent / "build") as folder:
+        yield Path(folder)
 
 
 def time_process(name: str, command: Command) -> tuple[float, int]:

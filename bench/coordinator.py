@@ -6,7 +6,6 @@ Their tasks are scheduled by the tests' stand-in for Spark. A shorter run on Spa
 
 import argparse
 import sys
-import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +14,8 @@ from support.clusters import StandaloneCluster, descendants, little_cluster
 from support.serving import Server
 
 from bench.cluster import served
-from bench.contenders import BENCH
-from bench.run import MB
+from bench.contenders import scratch_folder
+from bench.results import MB
 from bench.usage import usage_of
 
 FILES_PER_LARGE_TASK = 100
@@ -111,10 +110,10 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.tasks < FILES_PER_LARGE_TASK:
         parser.error(f"--tasks must be at least {FILES_PER_LARGE_TASK}")
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=BENCH.parent / "build") as scratch:
-        measure_coordinator(Path(scratch), arguments.tasks)
+    with scratch_folder() as scratch:
+        measure_coordinator(scratch, arguments.tasks)
         if arguments.spark_tasks > 0:
-            measure_driver(Path(scratch), arguments.spark_tasks)
+            measure_driver(scratch, arguments.spark_tasks)
 
 
 if __name__ == "__main__":

@@ -7,15 +7,14 @@ import argparse
 import os
 import shutil
 import sys
-import tempfile
 from pathlib import Path
 
 from support.kafka import HOST
 from support.postgres import PostgresDatabase
 
-from bench.contenders import BENCH, PROGRAM, Command, Measurement, output_bytes, time_process
+from bench.contenders import BENCH, PROGRAM, Command, Measurement, output_bytes, scratch_folder, time_process
 from bench.database_orders import change_orders, database_of_orders, require_copy, source_totals
-from bench.run import Result, print_figures, print_results
+from bench.results import Result, print_figures, print_results
 
 DLT_PYTHON = BENCH.parent / ".deps" / "dlt" / "bin" / "python"
 
@@ -98,12 +97,12 @@ def main() -> None:
         parser.error("there must be a row, a change and a repeat")
 
     with (
-        tempfile.TemporaryDirectory(prefix="bench-", dir=BENCH.parent / "build") as scratch,
+        scratch_folder() as scratch,
         database_of_orders(arguments.rows) as database,
     ):
         print(f"{arguments.rows:,} rows and {arguments.changes:,} changes, on {len(os.sched_getaffinity(0))} cores.")
-        copies = compare_copies(database, Path(scratch), arguments.repeats, arguments.dlt)
-        captures = compare_captures(database, Path(scratch), arguments.repeats, arguments.changes)
+        copies = compare_copies(database, scratch, arguments.repeats, arguments.dlt)
+        captures = compare_captures(database, scratch, arguments.repeats, arguments.changes)
     print_results(copies + captures)
     print_targets(copies, captures)
     print("\nEvery copy has the source's totals.")

@@ -9,13 +9,12 @@ import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.contenders import BENCH, PROGRAM, time_process
-from bench.run import MB, print_figures
+from bench.contenders import PROGRAM, scratch_folder, time_process
+from bench.results import MB, print_figures
 
 FACTOR = 10
 # What counts as in proportion, given how much times vary.
@@ -126,8 +125,8 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the sizes (default: %(default)s)")
     parser.add_argument("--repeats", type=int, default=3, help="timed runs of each size (default: %(default)s)")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=BENCH.parent / "build") as scratch:
-        benchmark(arguments.dimensions, Path(scratch), arguments.scale, arguments.repeats)
+    with scratch_folder() as scratch:
+        benchmark(arguments.dimensions, scratch, arguments.scale, arguments.repeats)
 
 
 if __name__ == "__main__":

@@ -7,12 +7,11 @@ import json
 import os
 import shutil
 import subprocess
-import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from bench.contenders import BENCH, PROGRAM, Command, Measurement, time_process
-from bench.run import Result, print_figures, print_results
+from bench.contenders import PROGRAM, Command, Measurement, scratch_folder, time_process
+from bench.results import Result, print_figures, print_results
 from bench.upsert import ask, parse_sizes, require_rows
 
 # It needs every column of every row.
@@ -72,8 +71,7 @@ def measure_upserts(folder: Path, repeats: int, expected: list[int]) -> Result:
 
 def main() -> None:
     arguments = parse_sizes(__doc__, repeats=3)
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=BENCH.parent / "build") as scratch:
-        folder = Path(scratch)
+    with scratch_folder() as folder:
         (folder / "upsert").mkdir()
         upserted = ask("accounts", "write", folder / "upsert", arguments.rows, arguments.keys)
         updated = ask("accounts", "update", folder / "upsert", arguments.rows // 10)

@@ -13,7 +13,7 @@ from support.kafka import Broker, Topic
 from support.program import Freshet
 
 from bench.orders import write_file
-from bench.run import MB, print_figures
+from bench.results import MB, print_figures
 from bench.streams import PARTITIONS, scratch_and_broker, serving
 
 ORDERS_PER_DELIVERY = 100

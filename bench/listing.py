@@ -4,11 +4,10 @@ import argparse
 import statistics
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
-from bench.contenders import BENCH, PROGRAM, Command, freshet_command, time_process
-from bench.run import print_figures
+from bench.contenders import PROGRAM, Command, freshet_command, scratch_folder, time_process
+from bench.results import print_figures
 
 FILES_PER_FOLDER = 1000
 
@@ -42,8 +41,8 @@ def main() -> None:
     parser.add_argument("--files", type=int, default=100_000, help="in the folder (default: %(default)s)")
     parser.add_argument("--repeats", type=int, default=9, help="timed runs of each (default: %(default)s)")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=BENCH.parent / "build") as scratch:
-        benchmark(Path(scratch), arguments.files, arguments.repeats)
+    with scratch_folder() as scratch:
+        benchmark(scratch, arguments.files, arguments.repeats)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from support.serving import eventually
 
 from bench.contenders import BENCH
 from bench.observer import Latency, Observer, live_files
-from bench.run import MB, print_figures
+from bench.results import MB, print_figures
 from bench.streams import PARTITIONS, MeasuredServer, load_orders, scratch_and_broker, serving
 from bench.totals import orders_in
 from bench.usage import Usage

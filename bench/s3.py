@@ -10,15 +10,24 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from bench.contenders import BENCH, PROGRAM, Command, Measurement, Totals, python_command, time_process, totals_of
+from bench.contenders import (
+    BENCH,
+    PROGRAM,
+    Command,
+    Measurement,
+    Totals,
+    python_command,
+    scratch_folder,
+    time_process,
+    totals_of,
+)
 from bench.orders import add_size_arguments, write_orders
-from bench.run import MB, Result, print_results, require_totals
+from bench.results import MB, Result, print_figures, print_results, require_totals
 from bench.s3_server import DelayingProxy, point_clients_at, seaweedfs
 from bench.upkeep import freshet
 
@@ -156,9 +165,10 @@ def print_targets(ours: Result, others: list[Result], small: Result, serial_requ
     serial_seconds = serial_requests * DELAY_SECONDS
     figures = [(f"Speed against {peer.name}", peer.seconds / ours.seconds, 2) for peer in others]
     serial = f"Small files against {serial_requests:,} requests one at a time ({serial_seconds:.1f} s)"
-    print("\n| Figure | Measured | Target | |\n|---|---|---|---|")
-    for figure, speed, least in [*figures, (serial, serial_seconds / small.seconds, 20)]:
-        print(f"| {figure} | {speed:.2f} times | at least {least} | {'met' if speed >= least else 'MISSED'} |")
+    figures.append((serial, serial_seconds / small.seconds, 20))
+    print_figures(
+        *((name, f"{speed:.2f} times", f"at least {least}", speed >= least) for name, speed, least in figures)
+    )
 
 
 def main() -> None:
@@ -175,8 +185,7 @@ def main() -> None:
     if min(arguments.repeats, arguments.small_files, arguments.commits) < 1:
         parser.error("there must be a repeat, a small file and a commit")
 
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=BENCH.parent / "build") as folder:
-        scratch = Path(folder)
+    with scratch_folder() as scratch:
         orders: Path = arguments.data or scratch / "orders"
         if not arguments.data:
             write_orders(orders, arguments.rows, arguments.files)

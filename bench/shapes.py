@@ -7,12 +7,11 @@ import argparse
 import shutil
 import subprocess
 import sys
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bench.contenders import BENCH, PROGRAM, Contender, python_command, totals_of
-from bench.run import MB, compare, print_figures, print_results
+from bench.contenders import BENCH, PROGRAM, Contender, python_command, scratch_folder, totals_of
+from bench.results import MB, compare, print_figures, print_results
 from bench.shape_data import SALES_COLUMNS
 
 
@@ -91,8 +90,8 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the rows (default: %(default)s)")
     parser.add_argument("--repeats", type=int, default=5, help="timed runs of each contender (default: %(default)s)")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=BENCH.parent / "build") as scratch:
-        benchmark(arguments.shapes, Path(scratch), arguments.scale, arguments.repeats)
+    with scratch_folder() as scratch:
+        benchmark(arguments.shapes, scratch, arguments.scale, arguments.repeats)
 
 
 if __name__ == "__main__":

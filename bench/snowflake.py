@@ -8,7 +8,6 @@ import argparse
 import logging
 import os
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -23,9 +22,9 @@ from support.s3 import LOOPBACK, Bucket
 from support.serving import Server
 from support.sql_targets import SnowflakeTarget, emulated_account
 
-from bench.contenders import BENCH
+from bench.contenders import scratch_folder
 from bench.database_orders import TOTALS, database_of_orders, new_orders, source_totals
-from bench.run import MB
+from bench.results import MB
 
 LAST_RUN = """SELECT rows_read, rows_written, bytes_read, epoch(ended_at - started_at) AS seconds
               FROM system.audit.runs ORDER BY started_at DESC LIMIT 1"""
@@ -110,16 +109,16 @@ def main() -> None:
 
     os.environ.update(OFFLINE_ENVIRONMENT)
     with (
-        tempfile.TemporaryDirectory(prefix="bench-", dir=BENCH.parent / "build") as scratch,
+        scratch_folder() as scratch,
         database_of_orders(arguments.rows) as source,
         emulated_bucket() as bucket,
         emulated_account(bucket.endpoint) as account,
     ):
         through_spark = replace(SnowflakeTarget.direct(account), options="COMPUTE_CLUSTER = c")
-        with home_on_spark(Path(scratch, "spark"), source, through_spark) as served:
+        with home_on_spark(scratch / "spark", source, through_spark) as served:
             routes = {
-                "DIRECT": (Freshet(Path(scratch, "direct")), SnowflakeTarget.direct(account)),
-                "STAGED": (Freshet(Path(scratch, "staged")), SnowflakeTarget.staged(account, bucket)),
+                "DIRECT": (Freshet(scratch / "direct"), SnowflakeTarget.direct(account)),
+                "STAGED": (Freshet(scratch / "staged"), SnowflakeTarget.staged(account, bucket)),
                 "Through Spark": (served, through_spark),
             }
             compare(source, routes, arguments.changes)

@@ -4,13 +4,12 @@ import argparse
 import statistics
 import subprocess
 import sys
-import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from bench.contenders import BENCH, PROGRAM
+from bench.contenders import PROGRAM, scratch_folder
 from bench.orders import write_file
-from bench.run import MB
+from bench.results import MB
 
 
 def benchmark(orders: Path, rows: int, repeats: int) -> None:
@@ -27,9 +26,8 @@ def benchmark(orders: Path, rows: int, repeats: int) -> None:
     print(
         f"simdjson parses {rows:,} orders, {megabytes:.0f} MB, in {parse:.3f} s: {megabytes / parse:,.0f} MB a second."
     )
-    print(
-        "\n| Stage | Its own time | Against simdjson | With those before it | MB a second so far |\n|---|---|---|---|---|"
-    )
+    print("\n| Stage | Its own time | Against simdjson | With those before it | MB a second so far |")
+    print("|---|---|---|---|---|")
     before = 0.0
     for name, total in medians.items():
         own = total - before
@@ -42,8 +40,8 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=500_000, help="orders (default: %(default)s)")
     parser.add_argument("--repeats", type=int, default=9, help="timed passes of each (default: %(default)s)")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=BENCH.parent / "build") as scratch:
-        benchmark(Path(scratch, "orders.json"), arguments.rows, arguments.repeats)
+    with scratch_folder() as scratch:
+        benchmark(scratch / "orders.json", arguments.rows, arguments.repeats)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +10,7 @@ from support.kafka import Broker, Topic, open_broker
 from support.program import Freshet
 from support.serving import Server
 
-from bench.contenders import BENCH
+from bench.contenders import scratch_folder
 from bench.usage import Usage, usage_of
 
 PARTITIONS = 4
@@ -20,13 +19,12 @@ GB = 1_000_000_000
 
 @contextmanager
 def scratch_and_broker(needed_bytes: int = 0) -> Iterator[tuple[Path, Broker]]:
-    # Not in /tmp, which is often memory, where a sync costs nothing.
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=BENCH.parent / "build") as folder:
+    with scratch_folder() as folder:
         if (free := shutil.disk_usage(folder).free) < needed_bytes:
             sys.exit(f"This takes up to {needed_bytes / GB:.1f} GB in build/, which has {free / GB:.1f} GB free.")
-        (Path(folder) / "kafka").mkdir()
-        with open_broker(Path(folder) / "kafka") as broker:
-            yield Path(folder), broker
+        (folder / "kafka").mkdir()
+        with open_broker(folder / "kafka") as broker:
+            yield folder, broker
 
 
 def load_orders(topic: Topic, job_options: str = "") -> str:

@@ -7,14 +7,23 @@ import argparse
 import random
 import subprocess
 import sys
-import tempfile
 from datetime import datetime, timedelta
 from importlib.metadata import version
 from pathlib import Path
 
-from bench.contenders import BENCH, FRESHET, PROGRAM, Command, Contender, Measurement, python_command, time_process
+from bench.contenders import (
+    BENCH,
+    FRESHET,
+    PROGRAM,
+    Command,
+    Contender,
+    Measurement,
+    python_command,
+    scratch_folder,
+    time_process,
+)
 from bench.orders import add_size_arguments, write_orders
-from bench.run import Result, print_results
+from bench.results import Result, print_figures, print_results
 
 MINUTES_PER_YEAR = 365 * 24 * 60
 BACKFILLS = {
@@ -87,9 +96,7 @@ def main() -> None:
     add_size_arguments(parser)
     arguments = parser.parse_args()
 
-    # Not in /tmp, which is often memory, where a sync costs nothing.
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=BENCH.parent / "build") as folder:
-        scratch = Path(folder)
+    with scratch_folder() as scratch:
         orders: Path = arguments.data.resolve() if arguments.data else scratch / "orders"
         if not arguments.data:
             write_orders(orders, arguments.rows, arguments.files)
@@ -98,12 +105,9 @@ def main() -> None:
         print_results([ours, duckdb, *backfill(scratch, arguments.windows)])
 
     ratio = ours.seconds / duckdb.seconds
-    print("\n| Figure | Measured | Target | |\n|---|---|---|---|")
-    print(
-        f"| Time of the job against DuckDB | {ratio:.2f} times | at most 1.3 | {'met' if ratio <= 1.3 else 'MISSED'} |"
-    )
-    print(
-        f"| Its peak memory | {ours.peak_mb:.0f} MB | under 1,000 MB | {'met' if ours.peak_mb < 1000 else 'MISSED'} |"
+    print_figures(
+        ("Time of the job against DuckDB", f"{ratio:.2f} times", "at most 1.3", ratio <= 1.3),
+        ("Its peak memory", f"{ours.peak_mb:.0f} MB", "under 1,000 MB", ours.peak_mb < 1000),
     )
 
 

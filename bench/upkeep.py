@@ -10,15 +10,14 @@ import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from bench.contenders import BENCH, PROGRAM, Measurement, python_command, time_process, totals_of
+from bench.contenders import PROGRAM, Measurement, python_command, scratch_folder, time_process, totals_of
 from bench.orders import write_orders
-from bench.run import MB, Result, print_figures, require_totals
+from bench.results import MB, Result, print_figures, require_totals
 
 EARLY_COMMIT = 20
 # Each commit's time is taken as the median of this many, ending with it.
@@ -133,9 +132,7 @@ def main() -> None:
     if arguments.repeats < 1 or arguments.commits < EARLY_COMMIT or not 5 <= arguments.files <= arguments.rows:
         parser.error(f"there must be a repeat, {EARLY_COMMIT} commits, 5 files, and a row for each file")
 
-    # Not in /tmp, which is often memory, where a sync costs nothing.
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=BENCH.parent / "build") as folder:
-        scratch = Path(folder)
+    with scratch_folder() as scratch:
         write_orders(scratch / "orders", arguments.rows, arguments.files)
         write_orders(scratch / "trickle", arguments.commits, arguments.commits)
         megabytes = sum(path.stat().st_size for path in (scratch / "orders").iterdir()) / MB

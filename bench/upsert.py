@@ -9,13 +9,12 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from bench.contenders import BENCH, PROGRAM, Command, Measurement, time_process
-from bench.run import Result, print_figures, print_results
+from bench.contenders import BENCH, PROGRAM, Command, Measurement, scratch_folder, time_process
+from bench.results import Result, print_figures, print_results
 
 SCRIPT = """
     CREATE TABLE bench.accounts () PRIMARY KEY id;
@@ -92,9 +91,7 @@ def parse_sizes(description: str | None, repeats: int) -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_sizes(__doc__, repeats=5)
-    # Not in /tmp, which is often memory, where a sync costs nothing.
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=BENCH.parent / "build") as scratch:
-        folder = Path(scratch)
+    with scratch_folder() as folder:
         expected = ask("accounts", "write", folder, arguments.rows, arguments.keys)
         cores = len(os.sched_getaffinity(0))
         print(f"{arguments.keys:,} random keys into {arguments.rows:,} rows, on {cores} cores.")
