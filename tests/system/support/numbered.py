@@ -1,7 +1,6 @@
 """A workload whose every record has a number, so that a lost or repeated one shows."""
 
 import json
-from collections import Counter
 from pathlib import Path
 
 from pyiceberg.catalog.sql import SqlCatalog
@@ -40,9 +39,6 @@ class Numbered:
 
     def numbers(self) -> list[int]:
         return [row["n"] for row in read_rows(self.freshet)]
-
-    def assert_none_twice(self) -> None:
-        assert [n for n, times in Counter(self.numbers()).items() if times > 1] == []
 
     def assert_exactly_once(self) -> None:
         """In the table, among the rejects, and in the books."""
