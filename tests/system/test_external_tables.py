@@ -384,3 +384,14 @@ def test_rows_that_another_engine_adds_to_our_table_are_never_skipped(freshet):
     freshet.sql(stopped[stopped.index("UPDATE db.t") :].splitlines()[0])
     freshet.run()
     assert copied(freshet) == [1, 3, 2]
+
+
+@pytest.mark.parametrize(("repair", "left"), [("REPLAY", [1, 2]), ("UNDO", [2])])
+def test_a_follower_keeps_its_place_when_its_last_run_is_repaired(freshet, repair, left):
+    create(freshet)
+    append(freshet, 1)
+    freshet.run(follow())
+    freshet.sql(f"{repair} RUN '{freshet.value('SELECT run_id FROM system.audit.runs')}'")
+    append(freshet, 2)
+    freshet.run()
+    assert copied(freshet) == left

@@ -11,7 +11,7 @@ namespace {
 
 Bookmarks bookmarks_of(const ledger::Ledger& ledger, const JobId& job) {
   const std::optional<ledger::RunRecord> run = ledger.latest_run(job);
-  return run ? bookmarks_in(run->snapshots, run->status == ledger::RunStatus::committed) : Bookmarks();
+  return run ? bookmarks_in(run->snapshots, run->has_committed()) : Bookmarks();
 }
 
 }  // namespace
