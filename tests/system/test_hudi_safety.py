@@ -17,7 +17,7 @@ from support.hudi import (
     next_instant,
     stopped_at,
 )
-from support.program import Freshet
+from support.program import PROGRAM, Freshet
 
 LOAD = "CREATE JOB j AS COPY FROM FILES LOCATION = 'in/' INTO db.t;"
 ROWS = "INSERT INTO db.t VALUES (1, 0, 'a'), (2, 0, 'b')"
@@ -342,3 +342,14 @@ class TestCheck:
         assert "another time zone" in self.check(freshet, env={"TZ": "EST5"}).stderr
         script = "CREATE OBSERVED LAKE m LOCATION = 'tables'; DELETE FROM m.db.t"
         assert "LOCK_PROVIDER" in self.check(freshet, script, status=1).stderr
+
+
+def test_a_clock_that_steps_back_does_not_prolong_the_wait_for_it(freshet, hudi_table):
+    hudi_table.create()
+    soon = time.strftime("%Y%m%d%H%M%S000", time.gmtime(time.time() + 5))
+    (hudi_table.timeline / f"{soon}.clean.requested").touch()
+    stepped = freshet.folder / "stepped"
+    # The wait reads the clock every millisecond, and all that comes before it only a few times.
+    step = {"CLOCK_STEP_AT": "200", "CLOCK_STEP_MS": "3600000", "CLOCK_STEPPED": str(stepped)}
+    finished = freshet.sql(ROWS, env=step | {"LD_PRELOAD": str(PROGRAM.parent / "tests/stepped_clock.so")}, status=None)
+    assert finished.status == 1 and "Check both clocks" in finished.stderr and stepped.exists()

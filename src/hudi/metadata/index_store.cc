@@ -169,7 +169,8 @@ void IndexStore::create(const Table& data) {
 
 std::string IndexStore::next_time() const {
   const std::string last = std::max(data_->timeline.last_time(), table_.timeline.last_time());
-  for (const Timestamp start = now(); now() - start < kLongestClockWait;) {
+  using std::chrono::steady_clock;
+  for (const auto start = steady_clock::now(); steady_clock::now() - start < kLongestClockWait;) {
     if (std::string time = format_instant(now(), data_->config); time > last) return time;
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }

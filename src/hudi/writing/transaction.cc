@@ -22,10 +22,12 @@ constexpr auto kAllowedSkew = 200ms;
 // Later than every time in the timeline, and never in the future: peers would fail their own check of order.
 std::string next_time(const Table& table) {
   const std::string last = table.timeline.last_time();
-  for (const Timestamp start = now();; std::this_thread::sleep_for(1ms)) {
+  // Not by the wall clock, which may step back meanwhile.
+  const auto deadline = std::chrono::steady_clock::now() + kLongestClockLag;
+  for (;; std::this_thread::sleep_for(1ms)) {
     if (std::string time = format_instant(now(), table.config); time > last) return time;
-    if (parse_instant(last, table.config).value_or(Timestamp::max()) - start <= kLongestClockLag &&
-        now() - start <= kLongestClockLag)
+    if (parse_instant(last, table.config).value_or(Timestamp::max()) - now() <= kLongestClockLag &&
+        std::chrono::steady_clock::now() <= deadline)
       continue;
     fail(ErrorKind::transient,
          "The Hudi table {} has the instant {}, which is later than this machine's time, {}. Check both clocks, and "
@@ -36,7 +38,8 @@ std::string next_time(const Table& table) {
 
 // The writers of a local table share a clock.
 void let_skew_pass(const Table& table, Timestamp since) {
-  if (table.config.version > 6 && storage::is_s3_url(table.base)) std::this_thread::sleep_until(since + kAllowedSkew);
+  if (table.config.version == 6 || !storage::is_s3_url(table.base)) return;
+  std::this_thread::sleep_for(kAllowedSkew - std::max(now() - since, Timestamp::duration::zero()));
 }
 
 void mark_partition(const Table& table, const std::string& partition, std::string_view instant) {
