@@ -86,7 +86,7 @@ fuzz: $(FUZZERS:%=build/fuzz/bin/%)
 	for name in $(FUZZERS); do \
 	  bin/$$name corpus/$$name seeds/$$name -dict=seeds/$$name.dict -artifact_prefix=findings/$$name- \
 	    -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -len_control=20 -timeout=60 -rss_limit_mb=2048 -entropic_scale_per_exec_time=1 \
-	    $(FUZZ_FLAGS) 2>logs/$$name.log || \
+	    2>logs/$$name.log || \
 	    { grep -av '^#[0-9]' logs/$$name.log | tail -n 60; exit 1; }; \
 	  awk -v name=$$name '$$2 == "DONE" { edges = $$4 } \
 	    /^Done / { printf "%-10s %4d seconds %10d executions %6d edges\n", name, $$5, $$2, edges }' logs/$$name.log; \
