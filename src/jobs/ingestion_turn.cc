@@ -113,7 +113,9 @@ class IngestionTurn {
   bool run(RunRequest request) {
     int64_t bytes = 0;
     for (const Input& input : request.inputs) bytes += input.object.size;
-    request.load_time = turn_.clock;
+    // Readers take rows in the order of their times, so these must not go back when the clock does.
+    const std::optional<ledger::RunRecord> last = turn_.home.ledger.latest_run(turn_.record.id);
+    request.load_time = last ? std::max(turn_.clock, last->load_time) : turn_.clock;
     if (turn_.options.on_progress) {
       request.on_progress = [&](int64_t bytes_read, int64_t rows) {
         turn_.options.on_progress({report_.job, progress_.bytes_done + std::min(bytes_read, bytes),

@@ -120,7 +120,8 @@ class Trial:
         if status == 0:
             self.definitions = ""
             self.tally.work["Resyncs"] += "RESYNC" in statements
-            if catches_up:
+            # Rows from before the clock stepped back lie in its future, and a SYNC job says that they wait.
+            if catches_up and not (scene.clock_behind_millis and "wait for job load" in launch.output):
                 self.history.acknowledge(fed)
         self.history.check(self.target.rows())
         self.tally.work["Readings of the target"] += 1

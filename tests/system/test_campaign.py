@@ -99,3 +99,9 @@ def test_a_wrong_row_is_caught(prepare, target):
         execute(statement.format(table))
         with pytest.raises(WrongRowsError, match=finding):
             trial.history.check(trial.target.rows())
+
+
+def test_a_later_load_still_wins_downstream_when_the_clock_has_stepped_back(prepare):
+    first = Step("load", changes=20, faults=(faults.KillAtPoint("ledger.after_settle", 1),))
+    second = Step("load", changes=20, faults=(faults.ClockSetBack(90_000),))
+    prepare(Plan(985, "Transformation", "Iceberg, local", True, False, (first, second))).run()
