@@ -11,6 +11,25 @@
 namespace freshet::engine {
 namespace {
 
+// Paths are lowered by recursion, and each SELECT that is rewritten costs a pass over the whole query.
+constexpr int kMostPathSteps = 200;
+constexpr size_t kMostSelects = 10'000;
+constexpr int kMostRewrites = 1000;
+
+void check_paths(const QueryText& text) {
+  int steps = 0;
+  for (size_t i = 1; i < text.tokens().size(); ++i) {
+    const sql::Token& token = text.token(i);
+    const sql::Token& before = text.token(i - 1);
+    if (token.is(".") || (token.is("]") && before.is("["))) {
+      if (++steps > kMostPathSteps)
+        sql::refuse_at(text.locate(token.begin), "This path has more than {} steps.", kMostPathSteps);
+    } else if (!token.is("[") && !before.is(".")) {
+      steps = 0;
+    }
+  }
+}
+
 // DuckDB lets comments nest, and miscounts offsets after a space that is not ASCII.
 void blank_gaps(const QueryText& text, std::vector<Edit>& edits) {
   size_t begin = 0;
@@ -54,15 +73,26 @@ QueryText drop_unnest_words(const QueryText& text) {
 }  // namespace
 
 QueryText lower_dialect(const QueryText& written, bool allows_cartesian_products) {
+  check_paths(written);
   std::vector<Edit> edits;
   blank_gaps(written, edits);
   quote_system_names(written, edits);
   double_escaped_quotes(written, edits);
   QueryText text = lower_time_travel(QueryText(written, std::move(edits)));
+  const std::vector<SelectStart> starts = find_selects(text);
+  if (starts.size() > kMostSelects)
+    sql::refuse_at(written.locate(0), "This query has more than {} SELECTs.", format_count(kMostSelects));
+  int rewrites = 0;
   // From the last to the first, so that those still to do stay where they are.
-  for (const SelectStart start : std::views::reverse(find_selects(text))) {
-    text = lower_let(text, read_select(text, start));
-    text = lower_array_paths(text, read_select(text, start), allows_cartesian_products);
+  for (const SelectStart start : std::views::reverse(starts)) {
+    std::optional<QueryText> without_let = lower_let(text, read_select(text, start));
+    if (without_let) text = std::move(*without_let);
+    std::optional<QueryText> plain = lower_array_paths(text, read_select(text, start), allows_cartesian_products);
+    if (plain) text = std::move(*plain);
+    if ((without_let || plain) && ++rewrites > kMostRewrites) {
+      sql::refuse_at(written.locate(0), "More than {} SELECTs of this query use LET, UNNEST, types or array paths.",
+                     format_count(kMostRewrites));
+    }
   }
   return drop_unnest_words(text);
 }

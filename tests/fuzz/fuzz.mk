@@ -13,11 +13,11 @@ $(FUZZ_READY): | $(MICROMAMBA)
 
 # What the targets reach. tests/fuzz/stand_ins takes the place of what would talk to a server or open a home.
 FUZZED := $(wildcard $(patsubst %,src/%.cc, \
-  $(addprefix base/,durable formatters ids text time) \
+  $(addprefix base/,durable formatters http ids text time) \
   storage/memory_reader \
   $(addprefix formats/,arrow_schema buffered_stream field projection reader record_batcher text_reader text_window \
     transcoding typed_values avro/* compression/* csv/* json/* lines/* schema/convert) \
-  $(addprefix hudi/,avro_rows columns config log_block log_records log_scan ordering partition_path record_key schema \
+  $(addprefix hudi/,avro_rows columns config log_block log_records log_scan ordering partition_path record_key schema* \
     slice_scan table timeline metadata/hfile) \
   $(addprefix sql/,*parser lexer location printer source token_reader) \
   $(addprefix engine/,dialect query_text result time_travel functions/time_pattern functions/time_zone lowering/*) \
@@ -26,7 +26,7 @@ FUZZED := $(wildcard $(patsubst %,src/%.cc, \
   $(addprefix connectors/mysql/,binary_json charsets column_types event_* packed_values statements table_map) \
   $(addprefix server/,address digests result_budget revocations tokens) \
   $(addprefix server/postgres/,commands conversation gated_result messages parameters postgres_server results settings \
-    shared sign_in types workbench)))
+    canceller sign_in types workbench)))
 FUZZ_SHARED := $(FUZZED) $(wildcard tests/fuzz/*.cc tests/fuzz/stand_ins/*.cc)
 
 # Clang takes the standard library of the ordinary build, with which the other libraries were made.

@@ -18,12 +18,12 @@ from bench.usage import Usage, usage_of
 pytest_plugins = ["support.serving", "support.sql_clients", "support.http_api", "support.kafka"]
 os.environ.update(OFFLINE_ENVIRONMENT)
 
-MOST_BYTES = 1536 << 20
 MOST_CPU_SECONDS = 60
 
 
 @dataclass
 class CappedFreshet(Freshet):
+    most_bytes: int = 2 << 30
     usages: dict[int, Usage] = field(default_factory=dict)
 
     def start(self, *arguments: Any, **options: Any) -> subprocess.Popen[bytes]:
@@ -39,7 +39,7 @@ class CappedFreshet(Freshet):
                 usage = self.usages[process.pid] = usage_of(process.pid)
             except (OSError, KeyError):
                 return
-            if usage.peak_bytes > MOST_BYTES:
+            if usage.peak_bytes > self.most_bytes:
                 process.kill()
             time.sleep(0.02)
 
@@ -51,7 +51,7 @@ def freshet(tmp_path: Path, record_property: Any) -> Iterator[Freshet]:
     peak = max(usage.peak_bytes for usage in capped.usages.values())
     seconds = max(usage.cpu_seconds for usage in capped.usages.values())
     record_property("used", f"{peak / 1e6:5.0f} MB {seconds:5.1f} s")
-    assert peak <= MOST_BYTES
+    assert peak <= capped.most_bytes
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:

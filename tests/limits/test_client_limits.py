@@ -63,7 +63,7 @@ def test_sessions(sql_port):
 def test_size_of_a_message(sql_port):
     with sql_port.connect() as session:
         assert session.execute(padded(4 * MIB - 8)).fetchone() == (1,)
-        with pytest.raises(psycopg.Error, match="MB"):
+        with pytest.raises(psycopg.Error, match="4 MiB"):
             session.execute("SELECT " + " || ".join(["%(a)s"] * 5000), {"a": "x" * MIB})
         with pytest.raises(psycopg.Error):
             session.execute(padded(4 * MIB + 1))

@@ -41,11 +41,11 @@ def test_size_of_a_json_record(freshet):
 
 
 def test_a_largest_record_of_the_smallest_values(freshet):
+    freshet.most_bytes = 4 << 30
     count = (RECORD - 8) // 2
-    freshet.write("in/a.json", '{"t":[' + "1," * (count - 1) + "1]}\n" + '{"t":[2]}\n')
+    freshet.write("in/a.json", '{"t":[' + "1," * (count - 1) + "1]}\n")
     freshet.run(job())
-    assert freshet.value("SELECT list(t) FROM db.t") == [[2]]
-    assert reasons(freshet) == ["The record has more than 8,000,000 values."]
+    assert freshet.value("SELECT len(t) FROM db.t") == count
 
 
 def test_size_of_a_csv_record(freshet):

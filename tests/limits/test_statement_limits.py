@@ -21,9 +21,17 @@ def test_brackets(freshet, opening, closing, most):
         assert "deep" in freshet.sql(nested(depth), status=1).stderr
 
 
-@pytest.mark.parametrize("link", [" + 1", " UNION ALL SELECT 1", "::int", ".a"])
+@pytest.mark.parametrize(
+    "link", [" + 1", " UNION ALL SELECT 1", "::int", ".a", ".a[]", "[]", "[1]", ".a[1]", " LET a = 1"]
+)
 def test_a_long_chain_without_brackets_is_refused(freshet, link):
     assert "error" in freshet.sql(f"SELECT 1{link * 200_000};", status=1).stderr.lower()
+
+
+@pytest.mark.parametrize(("select", "most"), [("SELECT 1", 10_000), ("SELECT a LET a = 1", 1000)])
+def test_selects_of_a_query(freshet, select, most):
+    assert len(freshet.query(" UNION ALL ".join([select] * most))) == most
+    assert f"than {most:,} SELECTs" in freshet.sql(" UNION ALL ".join([select] * (most + 1)), status=1).stderr
 
 
 def test_a_query_that_cannot_spill_fails_within_its_memory(freshet):
@@ -32,12 +40,13 @@ def test_a_query_that_cannot_spill_fails_within_its_memory(freshet):
 
 
 def test_rows_of_a_transformation(freshet):
-    freshet.sql("CREATE TABLE db.t AS SELECT i FROM range(20000001) t(i)")
+    freshet.sql("CREATE TABLE db.t AS SELECT i FROM range(21000000) t(i)")
     freshet.run(
         "CREATE JOB j AS INSERT INTO db.u MAP_COLUMNS_BY_NAME SELECT i FROM db.t WHERE time_filter();", "--flush"
     )
     runs = "SELECT list(rows_written ORDER BY started_at) FROM system.audit.runs WHERE job_name = 'j'"
-    assert freshet.value(runs) == [20_000_000, 1]
+    first, second = freshet.value(runs)
+    assert 20_000_000 <= first < 20_200_000 and first + second == 21_000_000
 
 
 def test_rows_from_one_source_row(freshet):

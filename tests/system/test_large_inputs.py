@@ -226,6 +226,10 @@ def test_the_deepest_record_leaves_the_table_readable(freshet, opening, closing)
     assert freshet.value("SELECT reason FROM system.audit.rejects") == "The record is nested more than 48 deep."
 
 
+def test_a_path_of_very_many_steps_is_refused(freshet):
+    assert "more than 200 steps" in freshet.sql("SELECT a" + ".a[]" * 50_000, status=1).stderr
+
+
 def test_a_file_whose_name_is_not_utf8_is_named_and_not_loaded(freshet):
     freshet.write("in/a.json", '{"n": 1}')
     freshet.write(os.fsdecode(b"in/caf\xe9.json"), '{"n": 2}')

@@ -241,8 +241,9 @@ bool has_array_syntax(const QueryText& text, const SelectBlock& select) {
 
 }  // namespace
 
-QueryText lower_array_paths(const QueryText& text, const SelectBlock& select, bool allows_cartesian_products) {
-  if (!has_array_syntax(text, select)) return text;
+std::optional<QueryText> lower_array_paths(const QueryText& text, const SelectBlock& select,
+                                           bool allows_cartesian_products) {
+  if (!has_array_syntax(text, select)) return std::nullopt;
   const PathLowering lowering(text, select);
   if (!allows_cartesian_products) lowering.check_unrelated_arrays();
   return lowering.lower().in_place_of(text, select.span);

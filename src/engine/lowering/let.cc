@@ -306,11 +306,11 @@ class LetLowering {
 
 }  // namespace
 
-QueryText lower_let(const QueryText& text, const SelectBlock& select) {
+std::optional<QueryText> lower_let(const QueryText& text, const SelectBlock& select) {
   const auto has_type = [](const SelectItem& item) { return !item.type.empty(); };
   if (!select.is_unnested && !std::ranges::contains(select.clauses, SelectClause::Kind::let, &SelectClause::kind) &&
       std::ranges::none_of(read_items(text, select.body(SelectClause::Kind::select)), has_type)) {
-    return text;
+    return std::nullopt;
   }
   return LetLowering(text, select).lower().in_place_of(text, select.span);
 }

@@ -2,11 +2,13 @@
 // skip files and its array paths pair up with others.
 #pragma once
 
+#include <optional>
+
 #include "engine/lowering/clauses.h"
 
 namespace freshet::engine {
 
-// Leaves subqueries alone. Its output is for `lower_array_paths`.
-QueryText lower_let(const QueryText& text, const SelectBlock& select);
+// Nothing if the SELECT needs no change. Leaves subqueries alone. Its output is for `lower_array_paths`.
+std::optional<QueryText> lower_let(const QueryText& text, const SelectBlock& select);
 
 }  // namespace freshet::engine

@@ -91,9 +91,9 @@ class Namer {
         is_sibling ? first.field.name + "_" + type_word(column) : plain_name(column.source.text, prefix.empty());
     std::string& name = column.field.name = wanted;
     const auto is_taken = [&](const std::string& path) { return taken_.contains(path); };
-    for (int suffix = 2; std::ranges::any_of(paths_of(column, prefix + name), is_taken); ++suffix) {
-      name = std::format("{}_{}", wanted, suffix);
-    }
+    int& suffix = last_suffixes_.try_emplace(paths_of(column, prefix + wanted), 1).first->second;
+    while (std::ranges::any_of(paths_of(column, prefix + name), is_taken))
+      name = std::format("{}_{}", wanted, ++suffix);
     taken_.insert_range(paths_of(column, prefix + name));
 
     if (column.role == Role::overflow) {
@@ -109,6 +109,7 @@ class Namer {
   }
 
   std::set<std::string> taken_;
+  std::map<std::vector<std::string>, int> last_suffixes_;  // By the paths that were wanted.
 };
 
 }  // namespace

@@ -167,6 +167,7 @@ class Node {
 
   [[gnu::noinline]] Fit put_record(size_t index, const Token& record) {
     buffer_.begin(index);
+    uncounted_ = nullptr;
     Route* previous = &start_;
     for (const Token* value = record.first(); value != record.next(); value = value->next()) {
       Route* route = previous->next;
@@ -190,14 +191,22 @@ class Node {
     return overflow_ || !required_.empty() ? finish_record(index) : Fit::added;
   }
 
+  // Counts on from the last call for this record, so that one with many repeats takes linear time.
+  int32_t occurrence_of(const Token& value, const Token& record) {
+    if (!uncounted_) {
+      uncounted_ = record.first();
+      occurrences_ = Occurrences();
+    }
+    for (; uncounted_ != value.next(); uncounted_ = uncounted_->next()) {
+      if (uncounted_->kind != Kind::null) ++occurrences_[uncounted_->key()];
+    }
+    return occurrences_[value.key()];
+  }
+
   // For a key that has several columns or none, or whose slot this record has already filled.
   Fit put_member(size_t index, const Token& record, const Token& value, Slot* slot) {
     if (slot && slot->filled > index) {
-      SourceKey source{std::string(value.key())};
-      for (const Token* other = record.first(); other != &value; other = other->next()) {
-        source.occurrence += other->kind != Kind::null && other->key() == value.key();
-      }
-      slot = find_slot(source);
+      slot = find_slot({std::string(value.key()), occurrence_of(value, record)});
       if (slot && slot->filled > index) slot = nullptr;
     }
     if (!slot) {
@@ -434,6 +443,9 @@ class Node {
   Route passing_route_;
   std::deque<Route> routes_;
   std::unordered_map<std::string_view, Route*> routes_by_key_;
+  using Occurrences = std::unordered_map<std::string_view, int32_t>;
+  Occurrences occurrences_;  // Of the keys before `uncounted_`, if that is set.
+  const Token* uncounted_ = nullptr;
   std::vector<Node*> required_;
   Node* overflow_ = nullptr;
   std::string overflow_text_;
