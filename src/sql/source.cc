@@ -49,20 +49,6 @@ std::optional<std::string> as_text(const std::string& value, std::string_view op
   return text;
 }
 
-// A generated script may be one long line, which is counted for each place in it. Blocks of a fixed size become vector
-// code.
-size_t count_characters(std::string_view text) {
-  constexpr size_t kBlockBytes = 192;
-  const auto starts_character = [](char c) { return (c & 0xC0) != 0x80; };
-  size_t count = 0;
-  for (; text.size() >= kBlockBytes; text.remove_prefix(kBlockBytes)) {
-    uint8_t in_block = 0;
-    for (size_t at = 0; at < kBlockBytes; ++at) in_block += starts_character(text[at]) ? 1 : 0;
-    count += in_block;
-  }
-  return count + std::ranges::count_if(text, starts_character);
-}
-
 }  // namespace
 
 Source::Source(std::string_view written, std::string file, const Variables& variables)
@@ -133,7 +119,8 @@ Location Source::locate(size_t offset) const {
 Location Source::locate_written(size_t offset) const {
   const auto next_line = std::ranges::upper_bound(line_starts_, offset);
   const size_t line_start = *std::prev(next_line);
-  const size_t characters = count_characters(std::string_view(written_).substr(line_start, offset - line_start));
+  const auto characters = std::ranges::count_if(std::string_view(written_).substr(line_start, offset - line_start),
+                                                [](char c) { return (c & 0xC0) != 0x80; });
   return {file_, static_cast<int>(next_line - line_starts_.begin()), static_cast<int>(characters) + 1};
 }
 

@@ -194,7 +194,8 @@ def test_parquet_gives_the_same_rows_by_columns_as_by_records(freshet, table):
     table = "(id bigint, day date) " + table
     # An expectation makes the second job look at each record.
     freshet.run(f"""CREATE TABLE db.t {table}; CREATE TABLE db.u {table}; {JOB.format("")}
-        CREATE JOB k AS COPY FROM FILES LOCATION = 'in/' INTO db.u WITH EXPECTATION e EXPECT id >= 0 ON VIOLATION WARN;""")
+        CREATE JOB k AS COPY FROM FILES LOCATION = 'in/' INTO db.u
+        WITH EXPECTATION e EXPECT id >= 0 ON VIOLATION WARN;""")
     assert sorted(read_rows(freshet), key=lambda row: row["id"]) == records
     query = "SELECT *, $row_number, $file_name FROM db.{} ORDER BY id"
     assert freshet.query(query.format("t")) == freshet.query(query.format("u"))

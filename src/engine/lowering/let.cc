@@ -12,6 +12,7 @@ namespace freshet::engine {
 namespace {
 
 constexpr size_t kMostLetTokens = 100'000;
+constexpr size_t kMostLetNames = 10'000;
 
 // A name, or `[]` as an empty name.
 struct PathStep {
@@ -96,13 +97,15 @@ class LetLowering {
   void bind(Span span) {
     const size_t sign = path_end(text_, span.begin);
     const Span value{sign + 1, span.end};
-    const sql::Location place = text_.locate(text_.token(span.begin).begin);
+    const auto place = [&] { return text_.locate(text_.token(span.begin).begin); };
+    if (bindings_.size() == kMostLetNames)
+      sql::refuse_at(place(), "A SELECT may have up to {} LET names.", format_count(kMostLetNames));
     if (sign == span.begin || !text_.token(sign).is("=") || value.empty()) {
-      sql::refuse_at(place, "LET takes a list of name = expression, with commas between them.");
+      sql::refuse_at(place(), "LET takes a list of name = expression, with commas between them.");
     }
     LetBinding binding{read_path({span.begin, sign}), expand(value, {bindings_.size()})};
     if (binding.value.size() > kMostLetTokens) {
-      sql::refuse_at(place, "This name is built on too many uses of other LET names. Compute some in a subquery.");
+      sql::refuse_at(place(), "This name is built on too many uses of other LET names. Compute some in a subquery.");
     }
     while (binding.target.back().name.empty() && binding.target.size() > 1) binding.target.pop_back();
 

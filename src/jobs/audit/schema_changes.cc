@@ -23,11 +23,10 @@ class RecordLocator {
   // Of the first record that had a value for this column. Empty if none had.
   std::string cause_of(const FieldPath& path) {
     const ValueType type = path.column.value_type();
-    std::optional<SourcePosition> first;
     for (const Sighting* seen : sightings_[path.keys]) {
-      if (seen->type.same_as(type)) first = std::min(first.value_or(seen->first), seen->first);
+      if (seen->type.same_as(type)) return position_of(seen->first);
     }
-    return first ? position_of(*first) : "";
+    return "";
   }
 
  private:
@@ -36,7 +35,14 @@ class RecordLocator {
     for (const auto& [key, values] : shape.keys) {
       keys.back() = to_lower(key.text);
       for (const Sighting& seen : values.sightings) {
-        sightings_[keys].push_back(&seen);
+        std::vector<const Sighting*>& earliest = sightings_[keys];
+        const auto known =
+            std::ranges::find_if(earliest, [&](const Sighting* other) { return other->type.same_as(seen.type); });
+        if (known == earliest.end()) {
+          earliest.push_back(&seen);
+        } else if (seen.first < (*known)->first) {
+          *known = &seen;
+        }
         index(seen.members, keys);
       }
     }
@@ -63,7 +69,7 @@ class RecordLocator {
   }
 
   const Findings& findings_;
-  std::map<std::vector<std::string>, std::vector<const Sighting*>> sightings_;
+  std::map<std::vector<std::string>, std::vector<const Sighting*>> sightings_;  // The first of each type.
   std::map<std::pair<int64_t, int64_t>, std::string> messages_;
 };
 
