@@ -134,8 +134,7 @@ class Matcher {
     if (array.GetNullCount() == array.length) return nulls(column, array.length);
     const bool is_ordinary = column.role == Role::declared || column.role == Role::inferred;
     if (!is_ordinary || column.is_placeholder || column.capacity || array.offset != 0) return nullptr;
-    const Data result =
-        column.field.is_nested() ? nested(array, column, member, depth + 1) : scalars(array, column, member);
+    Data result = column.field.is_nested() ? nested(array, column, member, depth + 1) : scalars(array, column, member);
     if (result) result->type = arrow_type(column.to_field());
     return result;
   }
@@ -144,7 +143,7 @@ class Matcher {
     const Type type = column.field.type;
     const ArrowId wanted = type == Type::record ? ArrowId::STRUCT : type == Type::list ? ArrowId::LIST : ArrowId::MAP;
     if (array.type->id() != wanted || depth > limits::kNestingDepth) return nullptr;
-    const Data result = array.Copy();
+    Data result = array.Copy();
     if (type == Type::record) {
       std::optional<arrow::ArrayDataVector> arrays = members(array, column.children, depth);
       if (arrays) result->child_data = std::move(*arrays);

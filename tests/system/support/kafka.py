@@ -107,7 +107,6 @@ class Broker:
         formatted = subprocess.run([*self.java, *storage], capture_output=True, text=True)
         assert formatted.returncode == 0, formatted.stderr[-2000:]
         self.client_settings = {"bootstrap.servers": self.address, "log_level": 0, "reconnect.backoff.max.ms": 200}
-        self.admin = AdminClient(self.client_settings)
 
     def start(self) -> None:
         log = self.folder / "broker.log"
@@ -116,6 +115,8 @@ class Broker:
         self.process = process
         wait_until(lambda: process.poll() is not None or "Kafka Server started" in log.read_text(), "Kafka", 240)
         assert process.poll() is None, log.read_text()[-4000:]
+        # A client that has seen the broker go may never find its controller again.
+        self.admin = AdminClient(self.client_settings)
 
     def stop(self, cleanly: bool = True) -> None:
         """`start` brings it back, with its data and addresses."""
