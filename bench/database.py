@@ -9,7 +9,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from support.kafka import HOST
+from support.loopback import HOST
 from support.postgres import PostgresDatabase
 
 from bench.contenders import BENCH, PROGRAM, Command, Measurement, output_bytes, scratch_folder, time_process

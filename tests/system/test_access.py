@@ -5,7 +5,7 @@ import stat
 
 import psycopg
 import pytest
-from support.kafka import make_certificate
+from support.loopback import make_certificate
 from support.sql_clients import CHANGES, SqlPort
 
 PIPELINE = """

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from support.clusters import SMALL_TASKS, TASK_POINTS, descendants, little_cluster
-from support.kafka import free_ports
+from support.loopback import free_ports
 from support.numbered import Numbered
 from support.program import PROGRAM
 from support.serving import eventually

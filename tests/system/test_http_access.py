@@ -10,9 +10,9 @@ import urllib.request
 import pytest
 from support.events import foreign_event
 from support.http_api import Api
-from support.kafka import make_certificate
+from support.loopback import HOST, make_certificate
 from support.program import PROJECT
-from support.sql_clients import CHANGES, HOST, TOKEN
+from support.sql_clients import CHANGES, TOKEN
 
 
 def every_route(run="none"):

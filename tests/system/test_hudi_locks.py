@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import pytest
 from support.aws import ACCOUNT_A, ALWAYS, REGION, Aws
-from support.kafka import free_ports, wait_until
+from support.loopback import free_ports, wait_until
 from support.program import Freshet
 from support.s3 import LOOPBACK, lose_reply
 from support.zookeeper import CLOSE, CREATE, GET_CHILDREN, SET_DATA, HudiLocks, losing_replies

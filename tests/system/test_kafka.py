@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 from confluent_kafka.admin import OffsetSpec, ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
-from support.kafka import PASSWORD, USER, free_ports, wait_until, with_kafka
+from support.kafka import PASSWORD, USER, with_kafka
+from support.loopback import free_ports, wait_until
 from support.program import Freshet
 from support.readers import open_catalog
 from support.serving import eventually

@@ -3,7 +3,6 @@
 import gzip
 import json
 import re
-import threading
 import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
@@ -12,6 +11,7 @@ from typing import Any
 import pytest
 from support.aws import ACCOUNT_A, ACCOUNT_B, ALWAYS, Aws, RefusalError, Request
 from support.kinesis import KinesisStream, aggregate, sealed, sized_field
+from support.loopback import serving
 from support.program import PROJECT
 from support.readers import open_catalog
 from support.s3 import Fault, Reply, lose_reply
@@ -79,10 +79,8 @@ class KinesisProxy(Aws):
 
 @pytest.fixture
 def proxy(kinesis) -> Iterator[KinesisProxy]:
-    with KinesisProxy(kinesis.port) as server:
-        threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02}).start()
+    with serving(KinesisProxy(kinesis.port)) as server:
         yield server
-        server.shutdown()
 
 
 def test_parents_are_drained_before_their_children(freshet, kinesis, proxy):

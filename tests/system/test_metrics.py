@@ -8,10 +8,10 @@ from urllib.parse import quote
 from urllib.request import urlopen
 
 from support.http_api import Api
-from support.kafka import free_ports
+from support.loopback import HOST, free_ports
 from support.program import PROJECT
 from support.serving import eventually
-from support.sql_clients import CLIENTS, HOST
+from support.sql_clients import CLIENTS
 
 RULES = PROJECT / "examples/deploy/alerts.yml"
 

@@ -14,7 +14,7 @@ from decimal import Decimal
 
 import pymysql
 import pytest
-from support.kafka import make_certificate
+from support.loopback import make_certificate
 from support.mirrors import assert_same_rows, committed_runs, lake_rows, mirrored, picked
 from support.mysql import REPLICATION
 from support.numbered import load_table

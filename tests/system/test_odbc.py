@@ -7,7 +7,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from support.kafka import HOST
+from support.loopback import HOST
 from support.mirrors import assert_same_rows, committed_runs, lake_rows, mirrored
 from support.numbered import load_table
 from support.postgres import PASSWORD, USER

@@ -9,7 +9,7 @@ import time
 from decimal import Decimal
 
 import pytest
-from support.kafka import make_certificate
+from support.loopback import make_certificate
 from support.mirrors import assert_same_rows, committed_runs, lake_rows, mirrored
 from support.numbered import load_table
 from support.postgres import PASSWORD

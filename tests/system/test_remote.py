@@ -4,9 +4,10 @@ import socket
 
 import pytest
 from support.hudi import REAL_TIME
+from support.loopback import HOST
 from support.program import Freshet
 from support.serving import eventually
-from support.sql_clients import HOST, TOKEN
+from support.sql_clients import TOKEN
 from support.terminal import on_terminal
 
 SCRIPT = """

@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.loopback import HOST
 from support.serving import eventually
-from support.sql_clients import CLIENTS, HOST, TOKEN
+from support.sql_clients import CLIENTS, TOKEN
 
 TABLE = """CREATE TABLE shop.orders (id bigint, total decimal(9, 2) COMMENT 'In euros', placed timestamp) PRIMARY KEY id
            COMMENT = 'What was sold'"""

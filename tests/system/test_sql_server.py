@@ -5,7 +5,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 import pytest
-from support.kafka import free_ports, make_certificate
+from support.loopback import free_ports, make_certificate
 from support.mirrors import committed_runs, lake_rows, mirrored
 from support.numbered import load_table
 

@@ -5,9 +5,10 @@ import shutil
 import signal
 
 import pytest
+from support.loopback import serving
 from support.program import Freshet
 from support.s3 import Reply, lose_reply
-from support.sql_targets import SQL_POINTS, STAGE_POINTS, CommitCutter, serving
+from support.sql_targets import SQL_POINTS, STAGE_POINTS, CommitCutter
 
 EXPECTED = [(1, None), (2, 9), (3, None)]
 

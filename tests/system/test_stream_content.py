@@ -5,7 +5,6 @@ import bz2
 import gzip
 import io
 import json
-import threading
 from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -15,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 import zstandard
 from support.kafka import with_kafka
+from support.loopback import serving
 from support.s3 import LOOPBACK
 
 TABLE = "lake.db.t"
@@ -265,10 +265,8 @@ class RegistryHandler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def registry() -> Iterator[Registry]:
-    with Registry() as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with serving(Registry()) as server:
         yield server
-        server.shutdown()
 
 
 def registered(id, schema, record):

@@ -26,6 +26,7 @@ from xml.sax.saxutils import escape
 
 import pytest
 
+from support.loopback import serving
 from support.program import OFFLINE_ENVIRONMENT, Freshet
 from support.s3 import LOOPBACK, Bucket, Fault, FaultProxy, Reply
 
@@ -437,9 +438,7 @@ def empty_accounts() -> None:
 def aws(freshet: Freshet, moto_port: int, monkeypatch: pytest.MonkeyPatch) -> Iterator[Aws]:
     """Two empty accounts, to which `freshet` sends every AWS request."""
     monkeypatch.setenv("MOTO_S3_ALLOW_CROSSACCOUNT_ACCESS", "false")
-    with Aws(moto_port) as proxy:
-        threading.Thread(target=proxy.serve_forever, kwargs={"poll_interval": 0.02}).start()
+    with serving(Aws(moto_port)) as proxy:
         freshet.environment["AWS_ENDPOINT_URL"] = proxy.endpoint
         yield proxy
-        proxy.shutdown()
     empty_accounts()

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.kafka import HOST, free_ports, wait_until
+from support.loopback import HOST, free_ports, wait_until
 
 # Spark speculates only on another host.
 WORKER_HOSTS = (HOST, "127.0.0.2")

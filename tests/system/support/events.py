@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import subprocess
-import threading
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from typing import Any
 import pytest
 
 from support.aws import ACCOUNT_A, Aws
+from support.loopback import serving
 from support.program import Freshet
 from support.s3 import LOOPBACK
 from support.serving import PATIENCE_SECONDS, eventually
@@ -143,10 +143,8 @@ class WebhookHandler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def webhook() -> Iterator[Webhook]:
-    with Webhook() as server:
-        threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02}).start()
+    with serving(Webhook()) as server:
         yield server
-        server.shutdown()
 
 
 @dataclass

@@ -10,8 +10,9 @@ from typing import Any
 
 import pytest
 
+from support.loopback import HOST
 from support.serving import Server
-from support.sql_clients import HOST, TOKEN
+from support.sql_clients import TOKEN
 
 
 @dataclass

@@ -3,13 +3,11 @@
 Mark tests with `with_kafka`, so that they share a worker and the broker starts once.
 """
 
-import socket
 import subprocess
 import sys
-import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,40 +16,14 @@ import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 
+from support.loopback import HOST, free_ports, make_certificate, wait_until
 from support.program import PROJECT
 
-HOST = "127.0.0.1"
 USER, PASSWORD = "reader", 'se"cret w0rd'
 # These take less time to start, and less memory, at the cost of the broker's top speed.
 QUICK_START = ("-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 
 with_kafka = pytest.mark.xdist_group("kafka")
-
-
-def wait_until(condition: Callable[[], Any], what: str, seconds: float = 90) -> None:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, f"Waited in vain for {what}."
-        time.sleep(0.05)
-
-
-def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
-
-
-def make_certificate(folder: Path, name: str) -> Path:
-    """A self-signed one for 127.0.0.1, as NAME.crt. NAME.key is its key, and NAME.pem holds both."""
-    key, certificate = folder / f"{name}.key", folder / f"{name}.crt"
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-    subprocess.run(
-        [Path(sys.prefix, "bin", "openssl"), *request.split(), "-subj", f"/CN={name}"]
-        + ["-addext", f"subjectAltName=IP:{HOST}", "-keyout", key, "-out", certificate],
-        check=True,
-        capture_output=True,
-    )
-    (folder / f"{name}.pem").write_text(key.read_text() + certificate.read_text())
-    return certificate
 
 
 class Broker:

@@ -15,7 +15,7 @@ import pytest
 from pymysql.constants import CLIENT
 from pymysql.cursors import DictCursor
 
-from support.kafka import HOST, free_ports, make_certificate, wait_until
+from support.loopback import HOST, free_ports, make_certificate, wait_until
 from support.postgres import PASSWORD, USER, give_to_server, unprivileged
 
 REPLICATION = "REPLICATION SLAVE, REPLICATION CLIENT"

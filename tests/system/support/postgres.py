@@ -16,7 +16,7 @@ import psycopg
 import pytest
 from psycopg.rows import dict_row
 
-from support.kafka import HOST, free_ports, make_certificate, wait_until
+from support.loopback import HOST, free_ports, make_certificate, wait_until
 
 NOBODY = 65534
 USER, PASSWORD = "loader", "pass w0rd'"

@@ -9,9 +9,8 @@ import json
 import ssl
 import subprocess
 import sys
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -19,6 +18,7 @@ from typing import Any
 
 import pytest
 
+from support.loopback import serving
 from support.program import PROJECT, Freshet
 from support.s3 import LOOPBACK, Fault, FaultProxy, Reply
 
@@ -114,14 +114,8 @@ class GatewayHandler(BaseHTTPRequestHandler):
     do_GET = do_HEAD = do_POST = do_DELETE = serve
 
 
-@contextmanager
-def open_gateway(upstream_port: int, tls: ssl.SSLContext | None = None) -> Iterator[Gateway]:
-    with Gateway(upstream_port, tls) as gateway:
-        threading.Thread(target=gateway.serve_forever, kwargs={"poll_interval": 0.02}).start()
-        try:
-            yield gateway
-        finally:
-            gateway.shutdown()
+def open_gateway(upstream_port: int, tls: ssl.SSLContext | None = None) -> AbstractContextManager[Gateway]:
+    return serving(Gateway(upstream_port, tls))
 
 
 @dataclass

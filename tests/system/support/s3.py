@@ -13,6 +13,8 @@ from typing import Any
 
 import pytest
 
+from support.loopback import serving
+
 LOOPBACK = "127.0.0.1"
 PATIENCE_SECONDS = 10  # Less than Freshet waits for a reply, so that no request is counted twice.
 
@@ -199,7 +201,5 @@ def bucket(moto_port: int) -> Bucket:
 
 @pytest.fixture
 def s3_proxy(moto_port: int) -> Iterator[FaultProxy]:
-    with FaultProxy(moto_port) as proxy:
-        threading.Thread(target=proxy.serve_forever, kwargs={"poll_interval": 0.05}).start()
+    with serving(FaultProxy(moto_port)) as proxy:
         yield proxy
-        proxy.shutdown()

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from support import tds
-from support.kafka import HOST
+from support.loopback import HOST
 from support.scripted_database import TEXT, ScriptedDatabase, SqlError
 
 USER, PASSWORD = "loader", "p;a}s{s wörd'"

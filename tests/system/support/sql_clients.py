@@ -12,10 +12,10 @@ from typing import Any
 import psycopg
 import pytest
 
+from support.loopback import HOST
 from support.program import OFFLINE_ENVIRONMENT, PROJECT, Finished
 from support.serving import Server
 
-HOST = "127.0.0.1"
 TOKEN = "the-admins-token"
 CLIENTS = PROJECT / ".deps" / "clients"
 # What a read-only token must not do, in a home with the connection s, the job j and the table db.t.

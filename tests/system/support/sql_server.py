@@ -2,18 +2,15 @@
 
 import ctypes
 import os
-import socketserver
-import threading
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from support.kafka import HOST, make_certificate
+from support.loopback import HOST, make_certificate, serving
 from support.program import PROJECT
 from support.scripted_server import PASSWORD, USER, ScriptedServer
 from support.tds import wide
@@ -118,21 +115,11 @@ class SqlServer:
             client.close()
 
 
-@contextmanager
-def serving(server: socketserver.TCPServer) -> Iterator[int]:
-    with server:
-        threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02}).start()
-        try:
-            yield server.server_address[1]
-        finally:
-            server.shutdown()
-
-
 @pytest.fixture
 def scripted() -> Iterator[SqlServer]:
     script = ScriptedServer()
-    with serving(script) as port:
-        database = SqlServer(HOST, port, script.database.name, script=script)
+    with serving(script):
+        database = SqlServer(HOST, script.server_address[1], script.database.name, script=script)
         yield database
         database.close()
 
@@ -184,5 +171,6 @@ def bridge(tmp_path: Path) -> Iterator[Bridge]:
     catalog = Catalog()
     logins = LoginStore([Login(USER, "pass;w0rd}", hashed=False)])
     server = BridgeServer(HOST, 0, load(certificate, certificate.with_suffix(".key")), catalog.answer, logins=logins)
-    with serving(server) as port:
+    with serving(server):
+        port = server.server_address[1]
         yield Bridge(SqlServer(HOST, port, server.database, password="pass;w0rd}"), certificate, catalog)

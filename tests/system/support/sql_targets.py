@@ -21,6 +21,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
+from support.loopback import serving
 from support.postgres import PostgresDatabase, PostgresServer
 from support.program import OFFLINE_ENVIRONMENT, PROJECT
 from support.s3 import LOOPBACK, Bucket, FaultProxy, ProxyHandler
@@ -264,16 +265,6 @@ class CommitCutter(socketserver.ThreadingTCPServer):
                     withholds.set()
                 server.sendall(data)
             server.shutdown(socket.SHUT_RDWR)
-
-
-@contextmanager
-def serving(server: socketserver.BaseServer) -> Iterator[Any]:
-    with server:
-        threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.05}).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,6 @@ import importlib.util
 import socket
 import subprocess
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ from socketserver import BaseRequestHandler, ThreadingTCPServer
 import pytest
 
 from support.aws import Aws
+from support.loopback import serving
 from support.program import OFFLINE_ENVIRONMENT, PROJECT
 from support.s3 import LOOPBACK
 
@@ -104,9 +104,5 @@ def losing_replies(port: int, losses: list[tuple[int, bytes]]) -> Iterator[int]:
                             return
                     self.request.sendall(reply)
 
-    with ThreadingTCPServer((LOOPBACK, 0), Handler) as proxy:
-        threading.Thread(target=proxy.serve_forever, kwargs={"poll_interval": 0.02}).start()
-        try:
-            yield proxy.server_address[1]
-        finally:
-            proxy.shutdown()
+    with serving(ThreadingTCPServer((LOOPBACK, 0), Handler)) as proxy:
+        yield proxy.server_address[1]
