@@ -9,7 +9,6 @@ patterns see requests such as `glue:UpdateTable db.t`, `sts:AssumeRole <arn>` an
 
 import base64
 import hashlib
-import http.client
 import json
 import re
 import threading
@@ -28,7 +27,7 @@ import pytest
 
 from support.loopback import serving
 from support.program import OFFLINE_ENVIRONMENT, Freshet
-from support.s3 import LOOPBACK, Bucket, Fault, FaultProxy, Reply
+from support.s3 import Bucket, Fault, FaultProxy, Reply
 
 ACCOUNT_A = "111111111111"
 ACCOUNT_B = "222222222222"
@@ -256,15 +255,9 @@ class Aws(FaultProxy):
             return refusal.reply(request.service)
 
     def forward(self, request: Request, account: str, body: bytes | None = None, **headers: str) -> Reply:
-        upstream = http.client.HTTPConnection(LOOPBACK, self.upstream_port)
-        try:
-            kept = {name: value for name, value in request.headers.items() if name not in ("expect", "content-length")}
-            kept |= {name.replace("_", "-"): value for name, value in headers.items()} | {"x-moto-account-id": account}
-            upstream.request(request.method, request.path, request.body if body is None else body, kept)
-            response = upstream.getresponse()
-            return Reply(response.status, response.getheaders(), response.read())
-        finally:
-            upstream.close()
+        kept = {name: value for name, value in request.headers.items() if name not in ("expect", "content-length")}
+        kept |= {name.replace("_", "-"): value for name, value in headers.items()} | {"x-moto-account-id": account}
+        return self.pass_on(request.method, request.path, request.body if body is None else body, kept)
 
     def authenticate(self, request: Request) -> Principal:
         keys = self.keys.get(request.access_key)

@@ -4,7 +4,6 @@ adds what the servlet lacks: credentials, a prefix, vended keys and faults. Both
 Faults are injected as with any FaultProxy.
 """
 
-import http.client
 import json
 import ssl
 import subprocess
@@ -73,13 +72,7 @@ class Gateway(FaultProxy):
             if not path.startswith(f"/v1/{self.prefix}/"):
                 return Reply(404, [], b"<html>No such page</html>")
             path = path.replace(f"/{self.prefix}", "", 1)
-        upstream = http.client.HTTPConnection(LOOPBACK, self.upstream_port)
-        try:
-            upstream.request(request.method, path, request.body, request.headers)
-            response = upstream.getresponse()
-            reply = Reply(response.status, response.getheaders(), response.read())
-        finally:
-            upstream.close()
+        reply = self.pass_on(request.method, path, request.body, request.headers)
         if reply.status == 200 and is_configuration:
             reply.body = json.dumps(json.loads(reply.body) | self.configuration).encode()
         elif reply.status == 200 and request.method == "GET" and "/tables/" in path:

@@ -6,7 +6,7 @@ import re
 import threading
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -132,6 +132,12 @@ class FaultProxy(ThreadingHTTPServer):
         self.inject(pattern, gathering, count, after)
         return gathering
 
+    def pass_on(self, method: str, path: str, body: bytes, headers: dict[str, str]) -> Reply:
+        with closing(http.client.HTTPConnection(LOOPBACK, self.upstream_port)) as upstream:
+            upstream.request(method, path, body, headers)
+            response = upstream.getresponse()
+            return Reply(response.status, response.getheaders(), response.read())
+
     def fault_for(self, request: str) -> Fault:
         with self.lock:
             self.requests.append(request)
@@ -148,14 +154,8 @@ class ProxyHandler(BaseHTTPRequestHandler):
     server: FaultProxy
 
     def forward(self, body: bytes) -> Reply:
-        upstream = http.client.HTTPConnection(LOOPBACK, self.server.upstream_port)
-        try:
-            headers = {name: value for name, value in self.headers.items() if name.lower() != "expect"}
-            upstream.request(self.command, self.path, body, headers)
-            response = upstream.getresponse()
-            return Reply(response.status, response.getheaders(), response.read())
-        finally:
-            upstream.close()
+        headers = {name: value for name, value in self.headers.items() if name.lower() != "expect"}
+        return self.server.pass_on(self.command, self.path, body, headers)
 
     def serve(self) -> None:
         self.close_connection = True
