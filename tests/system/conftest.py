@@ -17,6 +17,7 @@ pytest_plugins = [
     "support.mysql",
     "support.sql_server",
     "support.sql_targets",
+    "support.open_lineage",
     "support.events",
     "support.hudi",
     "support.zookeeper",

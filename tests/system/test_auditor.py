@@ -10,9 +10,10 @@ from datetime import timedelta
 
 import pytest
 from support.aws import ALWAYS
-from support.events import AUDITING_POINTS, foreign_event, validate
+from support.events import AUDITING_POINTS
 from support.kafka import PASSWORD, USER, with_kafka
 from support.numbered import Numbered, load_table
+from support.open_lineage import foreign_event, validate
 from support.serving import eventually
 
 TO_FILE = "CREATE EVENT SINK e INTO FILE LOCATION = 'events.jsonl';"

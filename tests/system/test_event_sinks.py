@@ -10,8 +10,9 @@ from contextlib import closing
 
 import pytest
 from support.aws import ACCOUNT_A, json_reply
-from support.events import SENDING_POINTS, Queue, read_events, run_events, validate
+from support.events import SENDING_POINTS, Queue
 from support.numbered import Numbered
+from support.open_lineage import read_events, run_events, validate
 from support.s3 import LOOPBACK
 from support.serving import eventually
 

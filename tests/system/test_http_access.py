@@ -8,9 +8,9 @@ import ssl
 import urllib.request
 
 import pytest
-from support.events import foreign_event
 from support.http_api import Api
 from support.loopback import HOST, make_certificate
+from support.open_lineage import foreign_event
 from support.program import PROJECT
 from support.sql_clients import CHANGES, TOKEN
 
