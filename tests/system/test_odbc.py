@@ -1,9 +1,7 @@
 """ODBC connections, against PostgreSQL through psqlodbc."""
 
 import datetime as dt
-import math
 import sys
-from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -11,6 +9,7 @@ from support.loopback import HOST
 from support.mirrors import assert_same_rows, committed_runs, lake_rows, mirrored
 from support.numbered import load_table
 from support.postgres import PASSWORD, USER
+from support.postgres_values import COMMON_VALUES
 from test_large_inputs import peak_memory_of_run
 
 DRIVER = Path(sys.prefix, "lib", "psqlodbcw.so")
@@ -30,24 +29,13 @@ def job(options: str = "", source: str = "TABLE = 't'", name: str = "t") -> str:
     return f"CREATE JOB load_{name} {options} AS COPY FROM ODBC src {source} INTO db.{name};"
 
 
-# The source's type, a value, the lake's type, and the value there.
 SHORT_VALUES = [
-    ("boolean", "true", "boolean", True),
-    ("smallint", "-32768", "int", -32768),
-    ("bigint", "-9223372036854775808", "long", -(2**63)),
-    ("real", "0.15625", "float", 0.15625),
-    ("double precision", "0.1::float8 + 0.2", "double", 0.1 + 0.2),
-    ("double precision", "'-Infinity'", "double", -math.inf),
-    ("decimal(30,10)", "98765432109876.0000000019", "decimal(30, 10)", Decimal("98765432109876.0000000019")),
-    ("decimal(50,2)", "1" * 48 + ".25", "string", "1" * 48 + ".25"),
+    *COMMON_VALUES,
     ("varchar(3)", "'🙂🙂🙂'", "string", "🙂🙂🙂"),
     ("varchar", "repeat('ż', 3000)", "string", "ż" * 3000),
     ("varchar(3)", "''", "string", ""),
     ("varchar(3)", "NULL", "string", None),
-    ("date", "'0001-01-01'", "date", dt.date(1, 1, 1)),
-    ("time", "'08:30:00.000001'", "time", dt.time(8, 30, 0, 1)),
     ("timestamp", "'1969-12-31 23:59:59.999999'", "timestamp", dt.datetime(1969, 12, 31, 23, 59, 59, 999999)),
-    ("timestamptz", "'2025-06-01 10:00:00.00025+02'", "timestamptz", dt.datetime(2025, 6, 1, 8, 0, 0, 250, dt.UTC)),
     ("uuid", "'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'", "string", "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11"),
     ("text[]", "ARRAY['żółć']", "string", "{żółć}"),
 ]

@@ -2,7 +2,6 @@
 
 import datetime as dt
 import json
-import math
 import os
 import signal
 import time
@@ -13,6 +12,7 @@ from support.loopback import make_certificate
 from support.mirrors import assert_same_rows, committed_runs, lake_rows, mirrored
 from support.numbered import load_table
 from support.postgres import PASSWORD
+from support.postgres_values import COMMON_VALUES
 from support.serving import eventually
 
 INCREMENTAL = "MODE = INCREMENTAL WATERMARK_COLUMN = at"
@@ -22,17 +22,9 @@ def job(options: str = "", source: str = "TABLE = 'public.t'") -> str:
     return f"CREATE JOB j {options} AS COPY FROM POSTGRES src {source} INTO db.t;"
 
 
-# The source's type, a value, the lake's type, and the value there.
 VALUES = [
-    ("boolean", "true", "boolean", True),
-    ("smallint", "-32768", "int", -32768),
-    ("bigint", "-9223372036854775808", "long", -(2**63)),
-    ("real", "0.15625", "float", 0.15625),
-    ("double precision", "0.1::float8 + 0.2", "double", 0.1 + 0.2),
-    ("double precision", "'-Infinity'", "double", -math.inf),
-    ("decimal(30,10)", "98765432109876.0000000019", "decimal(30, 10)", Decimal("98765432109876.0000000019")),
+    *COMMON_VALUES,
     ("decimal(38,38)", "-0.5", "decimal(38, 38)", Decimal("-0.5")),
-    ("decimal(50,2)", "1" * 48 + ".25", "string", "1" * 48 + ".25"),
     ("numeric", "0.1234567890123456789012", "string", "0.1234567890123456789012"),
     ("price", "12.5", "decimal(10, 2)", Decimal("12.50")),
     ("text", r"E'tab\t line\n back\\ \\N żółć 🙂'", "string", "tab\t line\n back\\ \\N żółć 🙂"),
@@ -40,10 +32,7 @@ VALUES = [
     ("text", "''", "string", ""),
     ("text", "NULL", "string", None),
     ("bytea", r"'\x00ff5c0a'", "binary", b"\x00\xff\\\n"),
-    ("date", "'0001-01-01'", "date", dt.date(1, 1, 1)),
-    ("time", "'08:30:00.000001'", "time", dt.time(8, 30, 0, 1)),
     ("timestamp(3)", "'1969-12-31 23:59:59.999'", "timestamp", dt.datetime(1969, 12, 31, 23, 59, 59, 999000)),
-    ("timestamptz", "'2025-06-01 10:00:00.00025+02'", "timestamptz", dt.datetime(2025, 6, 1, 8, 0, 0, 250, dt.UTC)),
     ("interval", "'1 year 2 days 00:00:03.5'", "string", "1 year 2 days 00:00:03.5"),
     ("uuid", "'A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11'", "string", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"),
     ("mood", "'glad'", "string", "glad"),
