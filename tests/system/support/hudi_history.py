@@ -13,9 +13,7 @@ import pyarrow.parquet as pq
 from support.hudi import records_block
 from support.program import Freshet
 
-SYNC_POINTS = [
-    *(f"delta.{side}_{write}" for write in ("entry", "checkpoint", "cleanup") for side in ("before", "after")),
-]
+SYNC_POINTS = [f"delta.{side}_{write}" for write in ("entry", "checkpoint", "cleanup") for side in ("before", "after")]
 LAKE = "CREATE OBSERVED LAKE l LOCATION = 'hudi' LOCK_PROVIDER = FILESYSTEM;"
 ARCHIVE_ENTRY = {
     "type": "record",

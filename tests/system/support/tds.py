@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import Any
 
 BATCH, REPLY, ATTENTION, LOGIN, PRELOGIN = 1, 4, 6, 16, 18
-DONE_MORE, DONE_ERROR, DONE_COUNT, DONE_ATTENTION = 0x01, 0x02, 0x10, 0x20
+DONE_ERROR, DONE_COUNT, DONE_ATTENTION = 0x02, 0x10, 0x20
 PACKET_BYTES = 4088
 LATIN_1 = bytes.fromhex("0904d00034")  # The collation SQL_Latin1_General_CP1_CI_AS.
 TICKS_IN_DAY = 86_400 * 10**7
