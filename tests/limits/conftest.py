@@ -15,10 +15,20 @@ from support.program import OFFLINE_ENVIRONMENT, Freshet
 
 from bench.usage import Usage, usage_of
 
-pytest_plugins = ["support.serving", "support.sql_clients", "support.http_api", "support.kafka"]
+pytest_plugins = [
+    "support.serving",
+    "support.sql_clients",
+    "support.http_api",
+    "support.kafka",
+    "support.postgres",
+    "support.s3",
+    "support.aws",
+    "support.consumer",
+]
 os.environ.update(OFFLINE_ENVIRONMENT)
 
 MOST_CPU_SECONDS = 60
+MOST_CPU_SECONDS_TO_REFUSE = 10
 
 
 @dataclass
@@ -31,6 +41,14 @@ class CappedFreshet(Freshet):
         resource.prlimit(process.pid, resource.RLIMIT_CPU, (MOST_CPU_SECONDS, MOST_CPU_SECONDS))
         threading.Thread(target=self.watch, args=[process], daemon=True).start()
         return process
+
+    def refusal(self, text: str, *flags: str, status: int = 1, **options: Any) -> str:
+        """What `freshet sql` says as it refuses this text, which it must do quickly."""
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        errors = self.sql(text, *flags, status=status, **options).stderr
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        assert after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime < MOST_CPU_SECONDS_TO_REFUSE
+        return errors
 
     # A cap on address space would not do, since allocators reserve far more than they use.
     def watch(self, process: subprocess.Popen[bytes]) -> None:
