@@ -18,6 +18,10 @@ class Fault:
         """What it gives is called once, when the step's processes have ended."""
         raise NotImplementedError
 
+    def excuses_failure(self, scene: Scene) -> bool:
+        """Whether a step in which it has fired may end with the status 1."""
+        return False
+
 
 @dataclass(frozen=True)
 class KillAtMoment(Fault):
@@ -55,7 +59,7 @@ class KillAtSync(Fault):
 
 @dataclass(frozen=True)
 class PowerCut(Fault):
-    """It comes when the step ends, whether by a kill or not."""
+    """It comes when the step's processes have ended, so it interrupts work only if a kill has ended them."""
 
     kind = "Power cut"
     share_kept: float
@@ -95,6 +99,9 @@ class FullDisk(Fault):
         reached = scene.scratch() / "reached"
         launch.preload("full_disk", FULL_DISK_AT=str(self.write), FULL_DISK_REACHED=str(reached))
         return reached.exists
+
+    def excuses_failure(self, scene: Scene) -> bool:
+        return True
 
 
 @dataclass(frozen=True)
@@ -138,6 +145,9 @@ class LostReply(Fault):
     def arm(self, scene: Scene, launch: Launch) -> Fired:
         return scene.links[self.link].lose_reply(self.at_commit, self.after)
 
+    def excuses_failure(self, scene: Scene) -> bool:
+        return scene.links[self.link].patience == 0
+
 
 @dataclass(frozen=True)
 class LateCommit(Fault):
@@ -162,6 +172,9 @@ class Throttling(Fault):
 
     def arm(self, scene: Scene, launch: Launch) -> Fired:
         return scene.links[self.link].throttle(self.at_commit, self.after, self.times)
+
+    def excuses_failure(self, scene: Scene) -> bool:
+        return self.times > scene.links[self.link].patience
 
 
 KINDS = [fault.kind for fault in Fault.__subclasses__()]

@@ -10,6 +10,9 @@ from campaign.faults import KINDS
 from campaign.sources import SOURCES
 from campaign.targets import TARGETS
 
+CUT_AT_WORK = "After a kill, amid work"
+CUT_AT_REST = "After Freshet has ended by itself"
+
 
 @dataclass
 class Outcome:
@@ -20,6 +23,7 @@ class Outcome:
     keeps_state: bool
     planned: dict[str, int]
     fired: dict[str, int]
+    cuts: dict[str, int]
     work: dict[str, int]
     has_passed: bool
 
@@ -58,21 +62,26 @@ def by_part(part: str, names: Iterable[str], outcomes: list[Outcome]) -> str:
     return table([part.capitalize(), "Trials", *columns], map(row, names))
 
 
+def sums(counts: list[dict[str, int]], names: Iterable[str]) -> list[tuple[str, list[int]]]:
+    """For each name its total, and how many trials have it."""
+    return [(name, [total(counts)[name], sum(bool(each.get(name)) for each in counts)]) for name in names]
+
+
 def report(outcomes: list[Outcome]) -> str:
     failed = sorted(outcome.seed for outcome in outcomes if not outcome.has_passed)
     planned, fired = total(each.planned for each in outcomes), total(each.fired for each in outcomes)
-    work = total(outcome.work for outcome in outcomes)
+    cuts, work = [each.cuts for each in outcomes], [each.work for each in outcomes]
     keyed, with_state = sum(each.is_keyed for each in outcomes), sum(each.keeps_state for each in outcomes)
     faults = [(kind, [planned[kind], fired[kind], sum(kind in each.fired for each in outcomes)]) for kind in KINDS]
     faults.append(("All", [planned.total(), fired.total(), sum(bool(outcome.fired) for outcome in outcomes)]))
-    done = [(name, [work[name], sum(bool(each.work.get(name)) for each in outcomes)]) for name in sorted(work)]
     return "\n\n".join(
         [
             f"{len(outcomes):,} trials, {keyed:,} with a key and {with_state:,} with --state. "
             f"Failed: {', '.join(map(str, failed)) or 'none'}.",
             table(["Fault", "Planned", "Fired", "In trials"], faults),
+            table(["Power cut", "Fired", "In trials"], sums(cuts, [CUT_AT_WORK, CUT_AT_REST])),
             by_part("source", SOURCES, outcomes),
             by_part("target", TARGETS, outcomes),
-            table(["Work", "Done", "In trials"], done),
+            table(["Work", "Done", "In trials"], sums(work, sorted(total(work)))),
         ]
     )

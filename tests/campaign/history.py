@@ -48,6 +48,8 @@ class History:
         self.deletes = deletes
         self.states: dict[int, list[Record | None]] = {}
         self.acknowledged: Moment = {}
+        self.undone: set[int] = set()  # The ids of a run that is to be undone. They go together or not at all.
+        self.is_undo_acknowledged = False
         self.changes = 0
         self.first_with_extra = chance.randint(5, 60)
 
@@ -82,9 +84,12 @@ class History:
         found = {record.id: record for record in records}
         problems = [f"doubled: {id}" for id, times in Counter(record.id for record in records).items() if times > 1]
         problems += [f"invented: {record}" for record in records if record.id not in self.states]
+        is_undone = self.is_undo_acknowledged or self.undone.isdisjoint(found)
         for id, states in self.states.items():
             record = found.get(id)
-            if record not in states[self.acknowledged.get(id, 0) :]:
+            if is_undone and id in self.undone:
+                problems += [f"not undone: {id}"] * (record is not None)
+            elif record not in states[self.acknowledged.get(id, 0) :]:
                 kind = "lost" if record is None else "stale" if record in states else "changed"
                 problems.append(f"{kind}: {id} is {record}, not {states[-1]}")
         if problems:

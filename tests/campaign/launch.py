@@ -79,16 +79,22 @@ class Launch:
         self.wait_until(lambda: process.poll() is not None)
         return process.returncode
 
-    def run_beside_server(self, *arguments: str) -> int | None:
-        """Gives nothing if the server ended before it could be started."""
+    def beside_server(self, action: Callable[[], bool]) -> bool:
+        """Whether the action succeeded. It is left out if the server ends before it serves."""
         server = self.start("serve", "--http", "off", "--postgres", "off")
         self.wait_until(lambda: "Serving" in self.output or server.poll() is not None)
         if server.poll() is not None:
-            return None
-        status = self.run(*arguments)
+            return False
+        has_succeeded = action()
         server.terminate()
         self.wait_until(lambda: server.poll() is not None)
-        return status
+        return has_succeeded
+
+    def lasts_until(self, condition: Callable[[], bool], seconds: float) -> bool:
+        """Whether the condition came true in that time, and before any process ended."""
+        deadline = time.monotonic() + seconds
+        self.wait_until(lambda: condition() or set(self.statuses) != {None} or time.monotonic() > deadline)
+        return condition()
 
     def wait_until(self, condition: Callable[[], bool]) -> None:
         deadline = time.monotonic() + TIMEOUT_SECONDS

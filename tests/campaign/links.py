@@ -12,9 +12,20 @@ from support.s3 import LOOPBACK, Fault, FaultProxy, Forward, Rule, lose_reply
 
 type Fired = Callable[[], bool]
 
+# How many refusals in a row the program must outlast, by aws.md and rest-catalogs.md.
+AWS_PATIENCE = 7
+REST_PATIENCE = 6
+# For Kafka and Snowflake it promises seconds. So many refusals fit well within them.
+TIMED_PATIENCE = 3
+
 
 class Link(Protocol):
-    """A fault lets `after` requests pass first: those that commit, if `at_commit` and the link has any."""
+    """A fault lets `after` requests pass first: those that commit, if `at_commit` and the link has any.
+
+    The program must outlast `patience` refusals, and one lost reply unless that is 0.
+    """
+
+    patience: int
 
     def lose_reply(self, at_commit: bool, after: int) -> Fired: ...
 
@@ -31,6 +42,7 @@ class HttpLink:
     requests: str
     commits: str
     refusal: Fault
+    patience: int = AWS_PATIENCE
 
     def inject(self, at_commit: bool, fault: Fault, after: int, times: int = 1) -> Rule:
         return self.proxy.inject(self.commits if at_commit else self.requests, fault, times, after)
@@ -90,11 +102,12 @@ class TcpLink(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 64
 
-    def __init__(self, upstream_port: int, commit: bytes = b"", advertises: bool = False) -> None:
+    def __init__(self, upstream_port: int, commit: bytes = b"", advertises: bool = False, patience: int = 0) -> None:
         super().__init__((LOOPBACK, 0), socketserver.BaseRequestHandler)
         self.upstream_port = upstream_port
         self.port = self.server_address[1]
         self.commit = commit
+        self.patience = patience
         addresses = [LOOPBACK.encode() + port.to_bytes(4) for port in (upstream_port, self.port)]
         self.replacement = addresses if advertises else [b"", b""]
         self.lock = threading.Lock()

@@ -127,7 +127,7 @@ class Planner:
             return faults.LateCommit(link, self.moment(3) - 1, chance.randint(0, 3))
         if chance.random() < 0.6:
             return faults.LostReply(link, at_commit, after)
-        return faults.Throttling(link, at_commit, after, chance.choice([1, 2, 3, 12]))
+        return faults.Throttling(link, at_commit, after, chance.choice([1, 2, 3, 6, 12]))
 
     def clock_fault(self, is_first: bool) -> Fault:
         millis = self.chance.choice(CLOCK_STEPS_MILLIS)

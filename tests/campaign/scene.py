@@ -16,7 +16,7 @@ from support.serving import eventually
 from support.sql_targets import serving
 
 from campaign.disk import Disk
-from campaign.links import HttpLink, Link, TcpLink
+from campaign.links import REST_PATIENCE, HttpLink, Link, TcpLink
 
 BUCKET = "campaign"
 
@@ -62,7 +62,9 @@ class Scene:
         self.disk: Disk | None = None
         self.links: dict[str, Link] = {}
         self.connections: list[str] = []  # The statements that the pipeline needs first.
+        self.lossy_links: set[str] = set()  # Those that are to lose a reply.
         self.clock_behind_millis = 0
+        self.is_at_work = False  # A step's processes are running.
         self.scratch_folders = 0
 
     def scratch(self) -> Path:
@@ -131,5 +133,5 @@ class Scene:
         server = self.fixture("rest_server")
         gateway = self.stack.enter_context(open_gateway(server.port))
         self.connections.append(f"CREATE ICEBERG_REST CONNECTION rest URI = '{gateway.endpoint}';")
-        self.links["REST"] = HttpLink(gateway, "", "^POST .*/tables/", failure(429))
+        self.links["REST"] = HttpLink(gateway, "", "^POST .*/tables/", failure(429), REST_PATIENCE)
         return server.catalog()

@@ -1,21 +1,24 @@
 """What a trial loads from. Each source is made for one trial, and draws its options from the trial's seed."""
 
 import json
+import re
 import sys
 from itertools import batched
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from support.aws import json_reply
+from support.aws import ACCOUNT_A, REGION, json_reply
 from support.kafka import HOST
 from support.postgres import PASSWORD, USER
+from support.program import Freshet
 from support.s3 import FaultProxy
 from support.sql_targets import serving
 
 from campaign.history import Change, Record
-from campaign.links import HttpLink
+from campaign.links import TIMED_PATIENCE, HttpLink
 from campaign.scene import BUCKET, Scene
+from campaign.targets import COLUMNS as TYPED_COLUMNS
 from campaign.targets import Target, create_iceberg_table
 
 EVERY_SECOND = "COMMIT_INTERVAL = 1 SECOND"
@@ -37,6 +40,8 @@ class Source:
         self.scene = scene
         self.chance = scene.chance
         self.bad_records: list[str] = []
+        self.reloads = False
+        self.repeatable: list[tuple[int, str]] | None = None  # The lines so far, if the job drops duplicates.
 
     def jobs(self, target: Target) -> str:
         raise NotImplementedError
@@ -48,11 +53,32 @@ class Source:
         """A statement that does loaded work again, or nothing if this pipeline has none."""
         if not target.can_replay:
             return ""
-        return "REPLAY JOB j REBUILD;" if target.is_keyed else "REPLAY JOB j;"
+        statement = "REPLAY JOB j{0};"
+        if self.bad_records and self.chance.random() < 0.3:
+            statement = f"REPLAY REJECTS OF JOB j{{0}}; {statement}"
+        return statement.format(" REBUILD" if target.is_keyed else "")
+
+    def can_undo(self, target: Target) -> bool:
+        """Whether undoing a run that can be replayed takes out its rows and changes no others."""
+        return not (target.is_keyed or self.reloads) and self.repeatable is None
+
+    def holds_rows_back(self, output: str) -> bool:
+        """Whether the program has rightly said that rows wait for the clock."""
+        return False
+
+    def deduplication(self, target: Target) -> str:
+        """Now and then an option for the job, after which the source repeats records."""
+        if target.is_keyed or not target.has_system_columns or self.chance.random() < 0.6:
+            return ""
+        self.repeatable = []
+        return "DEDUPLICATE_WITH = (COLUMNS = (id), WINDOW = 30 DAYS)"
 
     def lines(self, changes: list[Change]) -> list[tuple[int, str]]:
         """As JSON, each with its id. Now and then a bad record follows."""
         lines = [(change.id, json.dumps(change.record.without_nulls())) for change in changes if change.record]
+        if self.repeatable is not None:
+            self.repeatable += lines
+            lines += self.chance.choices(self.repeatable, k=2)
         if self.chance.random() < 0.3:
             self.bad_records.append(f"bad record {len(self.bad_records)}")
             lines.append((0, self.bad_records[-1]))
@@ -66,17 +92,26 @@ class LocalFiles(Source):
     def __init__(self, scene: Scene, keeps_state: bool) -> None:
         super().__init__(scene, keeps_state)
         self.files = 0
+        self.last_content = ""
         self.deletes_files = self.chance.random() < 0.25
         self.options = f"""CONTENT_TYPE = JSON {EVERY_SECOND} MAX_FILES_PER_RUN = {self.chance.choice([1, 2, 100])}
             DELETE_FILES_AFTER_LOAD = {self.deletes_files}"""
 
     def jobs(self, target: Target) -> str:
-        return f"CREATE JOB j {self.options} {target.options} AS COPY FROM {self.location} INTO {target.name};"
+        options = self.deduplication(target)
+        if target.has_system_columns and not (options or self.deletes_files) and self.chance.random() < 0.4:
+            self.reloads, options = True, "ON_FILE_CHANGE = RELOAD"
+        return f"""CREATE JOB j {self.options} {options} {target.options}
+            AS COPY FROM {self.location} INTO {target.name};"""
 
     def feed(self, changes: list[Change]) -> None:
         for batch in batched(changes, 12):
-            self.files += 1
-            self.put(f"in/{self.files:03}.json", "".join(f"{line}\n" for _, line in self.lines(list(batch))).encode())
+            # A file that changes while it is read fails the run, so the last one grows only between processes.
+            if not (self.reloads and self.files and not self.scene.is_at_work and self.chance.random() < 0.5):
+                self.files += 1
+                self.last_content = ""
+            self.last_content += "".join(f"{line}\n" for _, line in self.lines(list(batch)))
+            self.put(f"in/{self.files:03}.json", self.last_content.encode())
 
     def put(self, name: str, content: bytes) -> None:
         self.scene.write_durably(name, content)
@@ -93,12 +128,58 @@ class S3Files(LocalFiles):
         self.scene.objects.put(name, content)
 
 
+class NotifiedS3Files(S3Files):
+    """Each file is announced in a queue, some twice. Only `serve` reads that."""
+
+    links = ("S3 source", "SQS")
+
+    def __init__(self, scene: Scene, keeps_state: bool) -> None:
+        from moto.sqs.models import sqs_backends
+
+        super().__init__(scene, keeps_state)
+        self.aws = scene.fixture("aws")
+        self.sqs = sqs_backends[ACCOUNT_A][REGION]
+        self.queue = self.sqs.create_queue("files", VisibilityTimeout=1)
+        scene.stack.callback(self.sqs.delete_queue, self.queue.name)
+        refusal = json_reply({"__type": "RequestThrottled", "message": "Rate exceeded"}, 400)
+        scene.links["SQS"] = HttpLink(self.aws, "^sqs:", "^sqs:DeleteMessage", lambda _: refusal)
+        self.options += f" SQS_QUEUE_NAME = '{self.queue.name}'"
+        self.known_calls = 0
+
+    def put(self, name: str, content: bytes) -> None:
+        super().put(name, content)
+        event = {"Records": [{"s3": {"bucket": {"name": BUCKET}, "object": {"key": name}}}]}
+        for _ in range(self.chance.choice([1, 1, 2])):
+            self.sqs.send_message(self.queue.name, json.dumps(event))
+        self.forget_calls()
+
+    def forget_calls(self) -> None:
+        self.known_calls = len(self.aws.calls)
+
+    def calls(self) -> list[str]:
+        """Those to the queue and the location since the last file came, or since they were forgotten."""
+        lines = (line for _, line in self.aws.calls[self.known_calls :])
+        return [line for line in lines if re.search(f"^sqs:|/{BUCKET}/in/|prefix=in", line)]
+
+    def has_polled(self, times: int) -> bool:
+        """Whether the job's last calls were so many looks at the queue, with no file read in between."""
+        return [line.startswith("sqs:ReceiveMessage") for line in self.calls()[-times:]] == [True] * times
+
+    def is_taken(self) -> bool:
+        """A look that follows an idle one shows that the turn has ended. One more allows for a lost reply."""
+        waiting = self.queue.approximate_number_of_messages + self.queue.approximate_number_of_messages_not_visible
+        return waiting == 0 and self.has_polled(3)
+
+    def was_listed(self) -> bool:
+        return any(line.startswith("s3:ListBucket") for line in self.calls())
+
+
 class Stream(Source):
     origin: str
     small_run_bytes = 1500  # About a dozen records.
 
     def jobs(self, target: Target) -> str:
-        return f"""CREATE JOB j CONTENT_TYPE = JSON {EVERY_SECOND} {target.options}
+        return f"""CREATE JOB j CONTENT_TYPE = JSON {EVERY_SECOND} {target.options} {self.deduplication(target)}
             MAX_BYTES_PER_RUN = {self.chance.choice([self.small_run_bytes, 1_000_000])}
             AS COPY FROM {self.origin} INTO {target.name};"""
 
@@ -113,7 +194,7 @@ class Kafka(Stream):
         self.topic = broker.topic(partitions=self.chance.randint(1, 3))
         self.producer = broker.producer({"linger.ms": 0})
         self.origin = f"KAFKA src TOPIC = '{self.topic.name}'"
-        link = scene.relay("Kafka", int(broker.address.partition(":")[2]), advertises=True)
+        link = scene.relay("Kafka", int(broker.address.partition(":")[2]), advertises=True, patience=TIMED_PATIENCE)
         scene.connections.append(link.in_place_of_server(broker.connection("src")))
         scene.stack.callback(self.topic.delete)
 
@@ -246,7 +327,19 @@ class MysqlLog(Database):
         self.connect(database, database.server.port, database.connection())
 
 
-class SqlServerLog(Database):
+class MysqlFull(MysqlLog):
+    points = ()
+    mode = "FULL"
+
+
+class MysqlIncremental(MysqlFull):
+    mode = PostgresIncremental.mode
+    can_delete = False
+
+
+class SqlServerFull(Database):
+    points: tuple[str, ...] = ()
+    mode = "FULL"
     links = ("SQL Server",)
     kind = "MSSQL"
     table = "dbo.t"
@@ -256,8 +349,21 @@ class SqlServerLog(Database):
         super().__init__(scene, keeps_state)
         database = scene.fixture("scripted")
         self.connect(database, database.port, database.connection())
-        database.execute("EXEC sys.sp_cdc_enable_db")
-        database.enable()
+
+
+class SqlServerIncremental(SqlServerFull):
+    mode = PostgresIncremental.mode
+    can_delete = False
+
+
+class SqlServerLog(SqlServerFull):
+    points = Database.points
+    mode = "CDC"
+
+    def __init__(self, scene: Scene, keeps_state: bool) -> None:
+        super().__init__(scene, keeps_state)
+        self.database.execute("EXEC sys.sp_cdc_enable_db")
+        self.database.enable()
 
     def feed(self, changes: list[Change]) -> None:
         super().feed(changes)
@@ -287,7 +393,7 @@ class Transformation(LocalFiles):
         self.table = "glue.db.raw" if keeps_state and scene.glue else "lake.db.raw"
 
     def jobs(self, target: Target) -> str:
-        sync = self.chance.choice(["", "SYNC"])
+        self.sync = sync = self.chance.choice(["", "SYNC"])
         target.tended.append(self.table)
         follower = transformation(self.query.format(self.table), target).replace("CREATE", f"CREATE {sync}", 1)
         return f"""{create_iceberg_table(self.table, self.chance, is_keyed=False)}
@@ -298,6 +404,10 @@ class Transformation(LocalFiles):
             return ""
         statement = self.chance.choice(["REPLAY JOB j{};", "REPLAY JOB load{} CASCADE;"])
         return statement.format(" REBUILD" if target.is_keyed else "")
+
+    def holds_rows_back(self, output: str) -> bool:
+        """Rows from before the clock stepped back lie beyond the watermark of `load`."""
+        return bool(self.sync and self.scene.clock_behind_millis) and "wait for job load" in output
 
 
 class Aggregation(Transformation):
@@ -330,18 +440,51 @@ class FollowedTable(Source):
         self.table.append(pa.Table.from_pylist([c.record._asdict() for c in changes if c.record], self.schema))
 
 
+class FollowedHudiTable(Source):
+    """Another home writes it, on another machine's disk and with the true time."""
+
+    is_query = True
+
+    def __init__(self, scene: Scene, keeps_state: bool) -> None:
+        super().__init__(scene, keeps_state)
+        self.writer = Freshet(scene.scratch(), {"TZ": "UTC"})
+        lake = f"CREATE OBSERVED LAKE theirs LOCATION = '{scene.folder}/theirs' LOCK_PROVIDER = SINGLE_WRITER;"
+        scene.connections.append(lake)
+        choice = self.chance.choice
+        # They go with the first rows, which saves a process.
+        self.definitions = f"""{lake} CREATE HUDI TABLE theirs.db.t ({TYPED_COLUMNS}, extra bigint)
+            PRIMARY KEY id ORDERING_COLUMN = version {choice(["", "PARTITIONED BY part"])}
+            TABLE_TYPE = {choice(["COPY_ON_WRITE", "MERGE_ON_READ"])} TABLE_VERSION = {choice([6, 8, 9])};"""
+
+    def jobs(self, target: Target) -> str:
+        print(self.definitions)
+        return transformation(f"SELECT {COLUMNS} FROM theirs.db.t WHERE time_filter()", target)
+
+    def feed(self, changes: list[Change]) -> None:
+        rows = [f"({', '.join(map(literal, change.record))})" for change in changes if change.record]
+        commits = [f"INSERT INTO theirs.db.t ({COLUMNS}) VALUES {', '.join(batch)};" for batch in batched(rows, 20)]
+        self.writer.sql(" ".join([self.definitions, *commits]))
+        self.definitions = ""
+
+
 SOURCES: dict[str, type[Source]] = {
     "Local files": LocalFiles,
     "S3": S3Files,
+    "S3, through SQS": NotifiedS3Files,
     "Kafka": Kafka,
     "Kinesis": Kinesis,
     "PostgreSQL, full": PostgresFull,
     "PostgreSQL, incremental": PostgresIncremental,
     "PostgreSQL, log": PostgresLog,
+    "MySQL, full": MysqlFull,
+    "MySQL, incremental": MysqlIncremental,
     "MySQL, log": MysqlLog,
+    "SQL Server, full": SqlServerFull,
+    "SQL Server, incremental": SqlServerIncremental,
     "SQL Server, log": SqlServerLog,
     "ODBC, incremental": Odbc,
     "Transformation": Transformation,
     "Aggregation": Aggregation,
-    "Followed table": FollowedTable,
+    "Followed Iceberg table": FollowedTable,
+    "Followed Hudi table": FollowedHudiTable,
 }

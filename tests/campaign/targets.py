@@ -18,7 +18,7 @@ from pyiceberg.table import StaticTable
 from support.rest import failure
 from support.sql_targets import PostgresTarget, SqlTarget
 
-from campaign.links import HttpLink
+from campaign.links import TIMED_PATIENCE, HttpLink
 from campaign.scene import BUCKET, Objects, Scene
 
 type Row = dict[str, Any]
@@ -35,6 +35,7 @@ class Target:
     is_remote = True  # It outlasts the home, as `--state` requires.
     is_table = True
     can_replay = True
+    has_system_columns = False  # All of them, as reloading a file and DEDUPLICATE_WITH require.
     has_key_of_its_own = True
     name: str
     options = ""
@@ -51,6 +52,10 @@ class Target:
     def rows(self) -> list[Row]:
         """None while the table has yet to be created. Reading changes nothing on the disk."""
         raise NotImplementedError
+
+    def refuses_clock(self, output: str) -> bool:
+        """Whether the program has rightly said that it cannot write here while its clock is so far behind."""
+        return False
 
 
 def create_iceberg_table(name: str, chance: random.Random, is_keyed: bool, options: str = "") -> str:
@@ -92,6 +97,7 @@ class Iceberg(Target):
 
     points = ("iceberg.swap", "iceberg.swap", "data.publish", "parquet.seal")
     is_remote = False
+    has_system_columns = True
     name = "lake.db.t"
     storage = ""
 
@@ -155,6 +161,7 @@ class Hudi(Target):
     is_remote = False
     can_replay = False
     name = "lakes.db.t"
+    longest_wait_millis = 5_000  # For the clock to pass the table's last instant.
 
     def __init__(self, scene: Scene, is_keyed: bool) -> None:
         super().__init__(scene, is_keyed)
@@ -163,6 +170,9 @@ class Hudi(Target):
             CREATE HUDI TABLE {self.name} ({COLUMNS}) {"PRIMARY KEY id" if is_keyed else ""}
             {choice(["", "PARTITIONED BY part"])} TABLE_TYPE = {choice(["COPY_ON_WRITE", "MERGE_ON_READ"])}
             TABLE_VERSION = {choice([6, 8, 9])};"""
+
+    def refuses_clock(self, output: str) -> bool:
+        return self.scene.clock_behind_millis > self.longest_wait_millis and "later than this machine's time" in output
 
     def lake(self) -> str:
         return f"LOCATION = 'disk/out' LOCK_PROVIDER = {self.chance.choice(['FILESYSTEM', 'STORAGE'])}"
@@ -226,7 +236,11 @@ class Snowflake(SqlTable):
     def __init__(self, scene: Scene, is_keyed: bool) -> None:
         super().__init__(scene, is_keyed)
         system, proxy = scene.fixture("watched_snowflake")
-        scene.links["Snowflake"] = HttpLink(proxy, "", "^COMMIT$", failure(429))
+        # Unlike Snowflake, the emulator would carry out a request again whose reply was lost.
+        patience = 0 if "Snowflake" in scene.lossy_links else TIMED_PATIENCE
+        if patience:
+            system.url = system.url.replace("&networkTimeout=1", "")
+        scene.links["Snowflake"] = HttpLink(proxy, "", "^COMMIT$", failure(429), patience)
         self.use(system, system.connection())
 
 

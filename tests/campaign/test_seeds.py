@@ -17,5 +17,6 @@ def test_every_record_arrives_once(request: pytest.FixtureRequest, seed: int) ->
     finally:
         outcome = {name: value for name, value in vars(plan).items() if name != "steps"}
         planned = Counter(fault.kind for step in plan.steps for fault in step.faults)
-        counts = {"planned": dict(planned), "fired": dict(tally.faults), "work": dict(tally.work)}
-        request.node.user_properties.append(("outcome", outcome | counts))
+        counts = {"planned": planned, "fired": tally.faults, "cuts": tally.cuts, "work": tally.work}
+        outcome |= {name: dict(count) for name, count in counts.items()}
+        request.node.user_properties.append(("outcome", outcome))

@@ -6,13 +6,15 @@ from contextlib import ExitStack
 import pyarrow as pa
 import pytest
 from campaign import faults
+from campaign.figures import CUT_AT_REST, CUT_AT_WORK
 from campaign.history import WrongRowsError
 from campaign.plan import Plan, Step, plan_of
 from campaign.sources import SOURCES
 from campaign.targets import TARGETS
 from campaign.trial import Tally, Trial, trial_case
+from support.s3 import error
 
-SEEDS = [2, 3, 4, 7, 10, 13, 32, 34]
+SEEDS = [3, 18, 61, 102, 119, 146, 338, 428]
 CUT = faults.PowerCut(share_kept=0, seed=1)
 
 type Prepare = Callable[[Plan], Trial]
@@ -58,6 +60,29 @@ def test_each_kind_of_fault_fires_and_one_that_is_not_reached_is_not_counted(pre
     )
     trial.run()
     assert trial.tally.faults == dict.fromkeys(faults.KINDS, 1)
+
+
+def test_a_killed_replay_is_done_again_and_the_kinds_of_power_cut_are_counted_apart(prepare):
+    load = Step("load", changes=10, faults=(CUT,))
+    replay = Step("replay", faults=(faults.KillAtPoint("ledger.after_plan", 1), CUT))
+    trial = prepare(Plan(5, "Local files", "Iceberg, local", True, False, (load, replay)))
+    trial.run()
+    assert (trial.tally.work["Replays tried"], trial.tally.work["Replays finished"]) == (2, 1)
+    assert trial.tally.cuts == {CUT_AT_WORK: 1, CUT_AT_REST: 1}
+
+
+def test_a_failure_while_the_clock_is_behind_is_caught(prepare):
+    trial = prepare(loads("Iceberg, local", (faults.ClockSetBack(90_000),)))
+    trial.scene.write_durably("in/damaged.json.gz", b"\x1f\x8b\x08")
+    with pytest.raises(AssertionError, match="no fault excuses"):
+        trial.take(trial.plan.steps[0])
+
+
+def test_a_refusal_that_is_not_tried_again_is_caught(prepare):
+    trial = prepare(loads("Iceberg, S3", (faults.Throttling("S3 target", True, 0, 1),)))
+    trial.scene.links["S3 target"].refusal = error(403, "AccessDenied")
+    with pytest.raises(AssertionError, match="no fault excuses"):
+        trial.run()
 
 
 def test_the_clock_really_steps_back(prepare):
