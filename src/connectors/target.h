@@ -75,6 +75,7 @@ class Sink {
 
   // The columns of the batches to come. Once there are rows, fields may only be added.
   virtual void set_fields(Fields fields) = 0;
+  // The batch's memory may be reused once the call returns.
   virtual void write(const Batch& batch) = 0;
   virtual void close() = 0;
 

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <numeric>
 #include <unordered_map>
 
 namespace freshet::iceberg {
@@ -89,8 +90,7 @@ Batch sort_by_group(const Batch& batch, std::span<const size_t> group_of_row, st
 
 }  // namespace
 
-std::vector<PartitionRows> split_by_partition(const Batch& batch, std::span<const Field> fields,
-                                              const PartitionSpec& spec) {
+RowPartitions find_partitions(const Batch& batch, std::span<const Field> fields, const PartitionSpec& spec) {
   if (batch->num_rows() == 0) return {};
   Partition partition;
   std::vector<std::pair<size_t, Source>> varying;
@@ -99,31 +99,41 @@ std::vector<PartitionRows> split_by_partition(const Batch& batch, std::span<cons
     partition.push_back(source.partition_value(0));
     if (!source.is_constant()) varying.emplace_back(partition.size() - 1, std::move(source));
   }
-  std::vector<PartitionRows> groups{{partition, batch}};
-  if (varying.empty()) return groups;
+  RowPartitions found{{partition}};
+  if (varying.empty()) return found;
 
   std::unordered_map<Partition, size_t, PartitionHash> group_of{{partition, 0}};
-  std::vector<size_t> group_of_row(batch->num_rows());
-  std::vector<int64_t> sizes{0};
+  found.of_row.resize(batch->num_rows());
   size_t group = 0;
   for (int64_t row = 0; row < batch->num_rows(); ++row) {
     for (const auto& [index, source] : varying) partition[index] = source.partition_value(row);
-    if (partition != groups[group].partition) {
-      group = group_of.try_emplace(partition, groups.size()).first->second;
-      if (group == groups.size()) {
-        groups.push_back({partition});
-        sizes.push_back(0);
-      }
+    if (partition != found.partitions[group]) {
+      group = group_of.try_emplace(partition, found.partitions.size()).first->second;
+      if (group == found.partitions.size()) found.partitions.push_back(partition);
     }
-    group_of_row[row] = group;
-    ++sizes[group];
+    found.of_row[row] = group;
   }
-  if (groups.size() == 1) return groups;
+  return found;
+}
 
-  std::vector<int64_t> starts{0};
-  for (const int64_t size : sizes) starts.push_back(starts.back() + size);
+std::vector<Batch> split_rows(const Batch& batch, std::span<const size_t> group_of_row, size_t groups) {
+  if (groups == 1) return {batch};
+  std::vector<int64_t> starts(groups + 1);
+  for (const size_t group : group_of_row) ++starts[group + 1];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
   const Batch sorted = std::ranges::is_sorted(group_of_row) ? batch : sort_by_group(batch, group_of_row, starts);
-  for (size_t i = 0; i < groups.size(); ++i) groups[i].rows = sorted->Slice(starts[i], sizes[i]);
+  std::vector<Batch> parts;
+  for (size_t i = 0; i < groups; ++i) parts.push_back(sorted->Slice(starts[i], starts[i + 1] - starts[i]));
+  return parts;
+}
+
+std::vector<PartitionRows> split_by_partition(const Batch& batch, std::span<const Field> fields,
+                                              const PartitionSpec& spec) {
+  RowPartitions found = find_partitions(batch, fields, spec);
+  const size_t count = found.partitions.size();
+  const std::vector<Batch> parts = split_rows(batch, found.of_row, count);
+  std::vector<PartitionRows> groups;
+  for (size_t i = 0; i < count; ++i) groups.push_back({std::move(found.partitions[i]), parts[i]});
   return groups;
 }
 

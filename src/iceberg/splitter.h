@@ -20,4 +20,13 @@ struct PartitionRows {
 std::vector<PartitionRows> split_by_partition(const Batch& batch, std::span<const Field> fields,
                                               const PartitionSpec& spec);
 
+// The two steps of that, for callers that group the partitions further.
+struct RowPartitions {
+  std::vector<Partition> partitions;
+  std::vector<size_t> of_row;  // Indexes `partitions`. Empty if no partition field varies.
+};
+RowPartitions find_partitions(const Batch& batch, std::span<const Field> fields, const PartitionSpec& spec);
+// A group without rows has an empty batch.
+std::vector<Batch> split_rows(const Batch& batch, std::span<const size_t> group_of_row, size_t groups);
+
 }  // namespace freshet::iceberg

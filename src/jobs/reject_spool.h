@@ -7,7 +7,7 @@
 #include <mutex>
 #include <optional>
 
-#include "jobs/unnamed_file.h"
+#include "base/unnamed_file.h"
 #include "ledger/records.h"
 
 namespace freshet::jobs {

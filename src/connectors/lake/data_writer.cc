@@ -19,6 +19,13 @@ constexpr std::string_view kFileEnding = ".freshet.parquet";
 // Syncs and uploads wait on devices, not on cores.
 constexpr size_t kSyncThreads = 8;
 constexpr size_t kUploadThreads = 32;
+// An open column takes about a fifth of this before it has any values.
+constexpr size_t kLeastColumnBytes = 4 << 10;
+constexpr size_t kAlwaysOpenFiles = 16;
+// Partitions whose hashes are equal never part.
+constexpr size_t kMostWaits = 6;
+// So many rows at once make a fair row group even if they are flushed alone.
+constexpr size_t kFairRows = 256;
 
 }  // namespace
 
@@ -77,6 +84,7 @@ bool may_have_values(const iceberg::DataFile& file, const Field& column) {
 
 void DataWriter::set_fields(Fields fields) {
   fields_ = std::move(fields);
+  if (waiting_) return waiting_->set_fields(fields_);
   for (auto file = open_.begin(); file != open_.end();) {
     ParquetWriter& writer = *file->second.writer;
     buffered_ -= writer.buffered_bytes();
@@ -86,23 +94,38 @@ void DataWriter::set_fields(Fields fields) {
   }
 }
 
+bool DataWriter::is_crowded_by(size_t partitions, int64_t rows) const {
+  const size_t files = std::max(open_.size(), partitions);
+  if (files <= kAlwaysOpenFiles || times_waited_ == kMostWaits || std::cmp_greater_equal(rows, partitions * kFairRows))
+    return false;
+  size_t columns = 0;
+  for_each_field(fields_, [&](const Field& field) { columns += field.is_nested() ? 0 : 1; });
+  return files * columns * kLeastColumnBytes > memory_;
+}
+
 void DataWriter::write(const Batch& batch) {
-  const iceberg::TableMetadata& table = family_.table().metadata;
-  for (const auto& [partition, rows] : iceberg::split_by_partition(batch, fields_, table.default_spec())) {
-    auto file = open_.find(partition);
-    if (file == open_.end()) {
-      auto [url, path] = family_.next_file();
-      auto writer = std::make_unique<ParquetWriter>(std::move(path), fields_, codec_of(table));
-      file = open_.emplace(partition, OpenFile{std::move(url), std::move(writer)}).first;
-    } else {
-      buffered_ -= file->second.writer->buffered_bytes();
-    }
-    ParquetWriter& writer = *file->second.writer;
-    writer.write(*rows);
-    buffered_ += writer.buffered_bytes();
-    if (writer.estimated_size() >= kFileBytes) close_file(file);
-    if (buffered_ > memory_) free_memory();
+  const iceberg::PartitionSpec& spec = family_.table().metadata.default_spec();
+  const iceberg::RowPartitions found = iceberg::find_partitions(batch, fields_, spec);
+  if (!waiting_ && is_crowded_by(found.partitions.size(), batch->num_rows()))
+    waiting_.emplace(family_.scratch(), times_waited_, fields_);
+  if (waiting_) return waiting_->add(batch, found);
+  const std::vector<Batch> parts = iceberg::split_rows(batch, found.of_row, found.partitions.size());
+  for (const auto& [partition, rows] : std::views::zip(found.partitions, parts)) append(partition, *rows);
+}
+
+void DataWriter::append(const iceberg::Partition& partition, const arrow::RecordBatch& rows) {
+  auto file = open_.find(partition);
+  if (file == open_.end()) {
+    auto [url, path] = family_.next_file();
+    auto writer = std::make_unique<ParquetWriter>(std::move(path), fields_, codec_of(family_.table().metadata));
+    file = open_.emplace(partition, OpenFile{std::move(url), std::move(writer)}).first;
   }
+  ParquetWriter& writer = *file->second.writer;
+  buffered_ -= writer.buffered_bytes();
+  writer.write(rows);
+  buffered_ += writer.buffered_bytes();
+  if (writer.estimated_size() >= kFileBytes) close_file(file);
+  if (buffered_ > memory_) free_memory();
 }
 
 // The largest go first, as they make the best row groups.
@@ -115,8 +138,6 @@ void DataWriter::free_memory() {
     writer->flush();
     buffered_ = buffered_ - bytes + writer->buffered_bytes();
   }
-  // Even an idle writer takes some memory.
-  while (buffered_ > memory_ / 2 && !open_.empty()) close_file(open_.begin());
 }
 
 DataWriter::OpenFiles::iterator DataWriter::close_file(OpenFiles::iterator file) {
@@ -125,7 +146,27 @@ DataWriter::OpenFiles::iterator DataWriter::close_file(OpenFiles::iterator file)
   return open_.erase(file);
 }
 
+// Another writer takes the bucket's rows, with the files that were open for them.
+void DataWriter::write_bucket(size_t bucket) {
+  DataWriter writer(family_, std::max(memory_ - std::min(buffered_, memory_), memory_ / 2));
+  writer.times_waited_ = times_waited_ + 1;
+  for (auto next = open_.begin(); next != open_.end();) {
+    const auto file = next++;
+    if (waiting_->bucket_of(file->first) != bucket) continue;
+    writer.buffered_ += file->second.writer->buffered_bytes();
+    writer.open_.insert(open_.extract(file));
+  }
+  buffered_ -= writer.buffered_;
+  waiting_->read(
+      bucket, memory_ / 16, [&](const Fields& fields) { writer.set_fields(fields); },
+      [&](const Batch& rows) { writer.write(rows); });
+  writer.close();
+  closed_.append_range(writer.closed_ | std::views::as_rvalue);
+}
+
 void DataWriter::close() {
+  for (size_t bucket = 0; waiting_ && bucket < WaitingRows::kBuckets; ++bucket) write_bucket(bucket);
+  waiting_.reset();
   while (!open_.empty()) close_file(open_.begin());
 }
 

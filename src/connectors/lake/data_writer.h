@@ -4,9 +4,11 @@
 #include <atomic>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "connectors/lake/waiting_rows.h"
 #include "formats/parquet/parquet_writer.h"
 #include "iceberg/table.h"
 
@@ -20,6 +22,7 @@ class FileFamily {
 
   const iceberg::Table& table() const { return table_; }
   const std::string& name() const { return name_; }
+  const std::filesystem::path& scratch() const { return scratch_; }
   // The URL of a new file, and the local path at which to build it.
   std::pair<std::string, std::filesystem::path> next_file();
   void delete_all();
@@ -45,7 +48,8 @@ Fields renumbered(Fields fields, const std::map<FieldId, Field>& final_fields);
 FileMetrics seal_and_publish(storage::ObjectStore& store, const UnsealedParquet& body, Fields fields,
                              const std::string& url);
 
-// One thread at a time may use a writer.
+// Rows spread over more partitions than `memory` serves would make tiny row groups. So they wait on disk, and are
+// written at the close, some partitions at a time. One thread at a time may use a writer.
 class DataWriter {
  public:
   DataWriter(FileFamily& family, size_t memory) : family_(family), memory_(memory) {}
@@ -73,6 +77,9 @@ class DataWriter {
   };
   using OpenFiles = std::map<iceberg::Partition, OpenFile>;
 
+  bool is_crowded_by(size_t partitions, int64_t rows) const;
+  void append(const iceberg::Partition& partition, const arrow::RecordBatch& rows);
+  void write_bucket(size_t bucket);
   OpenFiles::iterator close_file(OpenFiles::iterator file);
   void free_memory();
 
@@ -82,6 +89,8 @@ class DataWriter {
   Fields fields_;
   OpenFiles open_;
   std::vector<ClosedFile> closed_;
+  std::optional<WaitingRows> waiting_;  // Once there is one, it takes all rows and changes of fields.
+  size_t times_waited_ = 0;             // By the rows that this writer is given.
 };
 
 }  // namespace freshet::connectors

@@ -9,8 +9,8 @@
 #include <span>
 #include <vector>
 
+#include "base/unnamed_file.h"
 #include "jobs/home.h"
-#include "jobs/unnamed_file.h"
 
 namespace freshet::jobs {
 

@@ -9,7 +9,7 @@
 #include <memory>
 #include <string>
 
-namespace freshet::jobs {
+namespace freshet {
 
 using UnnamedFile = std::unique_ptr<FILE, int (*)(FILE*)>;
 
@@ -20,4 +20,4 @@ inline UnnamedFile make_unnamed_file(const std::filesystem::path& folder) {
   return {descriptor >= 0 && unlink(name.c_str()) == 0 ? fdopen(descriptor, "w+b") : nullptr, std::fclose};
 }
 
-}  // namespace freshet::jobs
+}  // namespace freshet
