@@ -74,7 +74,8 @@ class SliceFinder {
       const std::string url = table_.url(slice.group.partition, stat->file);
       const std::optional<DataFile> named = data_file_of({url});
       if (!named || write->time <= since || named->instant < since) continue;
-      if (named->log_version == 0) table_.refuse_file(url, "a completed commit wrote it, but it is gone.");
+      if (named->log_version == 0)
+        throw BaseFileLost(table_.unreadable(url, "a completed commit wrote it, but it is gone."));
       const auto log = std::ranges::find(slice.logs, stat->file, &DataFile::name);
       if (log == slice.logs.end() || log->object.size < stat->bytes) slice.lost_log = url;
     }

@@ -7,11 +7,18 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.h"
 #include "hudi/commit_metadata.h"
 
 namespace freshet::hudi {
 
 constexpr std::string_view kPartitionMarker = ".hoodie_partition_metadata";
+
+// A listing throws this if the table lacks a base file of its recent commits.
+class BaseFileLost : public Error {
+ public:
+  explicit BaseFileLost(const std::string& message) : Error(ErrorKind::user, message) {}
+};
 
 struct DataFile {
   storage::ObjectInfo object;

@@ -34,8 +34,12 @@ std::string Table::url(std::string_view folder, std::string_view file) const {
   return std::format("{}{}{}{}{}", base, folder.empty() ? "" : "/", folder, file.empty() ? "" : "/", file);
 }
 
+std::string Table::unreadable(std::string_view file_url, std::string_view cause) const {
+  return std::format("Cannot read {} of the Hudi table {}: {}", file_url, name, cause);
+}
+
 void Table::refuse_file(std::string_view file_url, std::string_view cause) const {
-  refuse("Cannot read {} of the Hudi table {}: {}", file_url, name, cause);
+  throw Error(ErrorKind::user, unreadable(file_url, cause));
 }
 
 bool is_table(storage::ObjectStore& store, const std::string& base) {

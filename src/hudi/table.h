@@ -25,6 +25,7 @@ struct Table {
   std::string timeline_url(std::string_view file) const { return url(config.timeline_folder(), file); }
 
   // `Cannot read <file> of the Hudi table <name>: <cause>`
+  std::string unreadable(std::string_view file_url, std::string_view cause) const;
   [[noreturn]] void refuse_file(std::string_view file_url, std::string_view cause) const;
 };
 

@@ -49,13 +49,11 @@ bool has_written_base(const hudi::Table& table, const std::string& instant, cons
 
 bool is_log_file(const hudi::WriteStat& stat) { return stat.file.starts_with('.'); }
 
-// A listing refuses a table that lacks a base file of its recent commits.
 std::expected<std::vector<hudi::Slice>, std::string> slices_unless_cleaned(
     const std::function<std::vector<hudi::Slice>()>& list) {
   try {
     return list();
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::user || !std::string_view(error.what()).contains("is gone")) throw;
+  } catch (const hudi::BaseFileLost& error) {
     return std::unexpected(std::format("{} The table's cleaner may keep too few commits.", error.what()));
   }
 }

@@ -184,7 +184,7 @@ class TopicStream final : public Stream {
       identify(position, request);
       check_range(position, request);
       if (!fault.is_truncated) throw;
-      refuse(
+      throw MessagesLost(
           "Partition {} of {} was truncated before offset {}, where the job stands, and has other messages there. {}",
           fault.partition, location(), position.cursors[fault.partition].next, advice_after_truncation());
     }
@@ -231,7 +231,7 @@ class TopicStream final : public Stream {
   }
 
   [[noreturn]] void refuse_as_new(const std::string& evidence) const {
-    refuse(
+    throw MessagesLost(
         "The topic {} was deleted and created again: {}. What the old one held beyond the job's position is lost. To "
         "load the new one from its start, run: ALTER JOB {} SEEK PAST GAP",
         location(), evidence, setup_.job_name);
@@ -251,14 +251,14 @@ class TopicStream final : public Stream {
     for (size_t partition = 0; partition < position.cursors.size(); ++partition) {
       const int64_t next = position.cursors[partition].next;
       if (next > ends[partition]) {
-        refuse("Partition {} of {} was truncated: offsets {} to {} are gone. {}", partition, location(),
-               ends[partition], next - 1, advice_after_truncation());
+        throw MessagesLost("Partition {} of {} was truncated: offsets {} to {} are gone. {}", partition, location(),
+                           ends[partition], next - 1, advice_after_truncation());
       }
       if (next < starts[partition])
         gaps.push_back(std::format("offsets {} to {} of partition {}", next, starts[partition] - 1, partition));
     }
     if (gaps.empty()) return;
-    refuse(
+    throw MessagesLost(
         "Messages of {} were deleted before they were loaded: {}. To accept the loss, run: ALTER JOB {} SEEK PAST GAP",
         location(), join(gaps, ", "), setup_.job_name);
   }

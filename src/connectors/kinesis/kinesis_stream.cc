@@ -170,7 +170,7 @@ class KinesisStream final : public Stream {
   }
 
   [[noreturn]] void refuse_new_stream(const Position& position) const {
-    refuse(
+    throw MessagesLost(
         "The Kinesis stream {} was deleted and made anew: the job read the one created at {}, and this one was created "
         "at {}. Whatever the old one held in {} is lost. To accept that and read the new stream: ALTER JOB {} SEEK "
         "PAST GAP.",
@@ -206,7 +206,7 @@ class KinesisStream final : public Stream {
     const std::map<std::string, ShardMark> lost = lost_shards(reading);
     if (lost.empty()) return;
     const std::chrono::hours retention = retention_for(reading.position);
-    refuse(
+    throw MessagesLost(
         "The Kinesis stream {} keeps records for {}, and has dropped a stretch that the job has not read: whatever "
         "arrived before {} in {}. To accept the loss and go on from the oldest record there: ALTER JOB {} SEEK PAST "
         "GAP.",

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.h"
 #include "base/time.h"
 
 namespace freshet::connectors {
@@ -18,6 +19,13 @@ namespace freshet::connectors {
 // All that a stream needs to go on, in its own words: where each shard stands, and what tells the stream from a later
 // one of its name. It is stored with every run, so it stays small.
 using StreamPosition = std::map<std::string, std::string>;
+
+class MessagesLost : public Error {
+ public:
+  template <class... Args>
+  explicit MessagesLost(std::format_string<Args...> message, Args&&... args)
+      : Error(ErrorKind::user, std::format(message, std::forward<Args>(args)...)) {}
+};
 
 struct Message {
   struct Header {
@@ -82,7 +90,7 @@ class Stream {
   // What the stream holds now after `from`, without waiting for more. Shards that `from` lacks are read from their
   // start. It may go on fetching afterwards, within `most_bytes`, since `from` is nearly always the last harvest's end.
   //
-  // Refuses if messages after `from` are lost, or the stream was made anew. The message gives the exact gap, and the
+  // Throws `MessagesLost` if some after `from` are, or the stream was made anew. It gives the exact gap, and the
   // statement that accepts it: ALTER JOB <job> SEEK PAST GAP.
   virtual Harvest read(const StreamPosition& from, const ReadRequest& request) = 0;
 

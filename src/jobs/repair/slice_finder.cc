@@ -41,9 +41,7 @@ bool SliceFinder::read_more(int64_t most_bytes) {
   connectors::Harvest harvest;
   try {
     harvest = stream_.read(read_to_, most_bytes);
-  } catch (const Error& error) {
-    // That is the remedy which a stream gives for messages that it has lost.
-    if (error.kind() != ErrorKind::user || !std::string_view(error.what()).contains(" SEEK ")) throw;
+  } catch (const connectors::MessagesLost&) {
     throw SourceGone("The stream no longer has the messages that the run read.");
   }
   const bool has_moved = !harvest.slices.empty() || (harvest.has_more && harvest.end != read_to_);
