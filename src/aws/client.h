@@ -9,6 +9,7 @@
 
 #include <string_view>
 
+#include "aws/credentials.h"
 #include "aws/faults.h"
 #include "aws/settings.h"
 
@@ -40,5 +41,15 @@ class RootRequest : public Request {
 std::string_view partition_of(std::string_view region);
 
 Fault fault_of(const Failure& failure);
+
+// The outcome of `call`, which is made again if the credentials turn out to have expired.
+auto call_with(Credentials& credentials, const auto& call) {
+  decltype(call()) outcome;
+  credentials.use([&] {
+    outcome = call();
+    return !outcome.IsSuccess() && fault_of(outcome.GetError()).kind == Fault::Kind::expired;
+  });
+  return outcome;
+}
 
 }  // namespace freshet::aws

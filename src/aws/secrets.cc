@@ -13,12 +13,10 @@ std::string read_secret(const Settings& settings, const std::string& id) {
   auto configuration = client_configuration(settings, "SECRETS_MANAGER");
   if (const Aws::Utils::ARN arn(id); arn) configuration.region = arn.GetRegion();
   const auto credentials = std::make_shared<Credentials>(settings);
-  credentials->refresh();
-
   const Aws::SecretsManager::SecretsManagerClient client(credentials, configuration);
   RootRequest<Aws::SecretsManager::Model::GetSecretValueRequest> request;
   request.SetSecretId(id);
-  const auto outcome = client.GetSecretValue(request);
+  const auto outcome = call_with(*credentials, [&] { return client.GetSecretValue(request); });
   if (!outcome.IsSuccess()) {
     throw_fault(settings, fault_of(outcome.GetError()),
                 {"read the secret " + id, {"secretsmanager:GetSecretValue", id}, configuration.endpointOverride});

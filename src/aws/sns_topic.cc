@@ -38,8 +38,7 @@ void SnsTopic::send(std::span<const BusMessage> messages) {
     if (arn_.ends_with(".fifo")) entry.WithMessageGroupId(message.group).WithMessageDeduplicationId(message.id);
     request.AddPublishBatchRequestEntries(std::move(entry));
   }
-  client_->credentials->refresh();
-  const auto outcome = client_->sns.PublishBatch(request);
+  const auto outcome = call_with(*client_->credentials, [&] { return client_->sns.PublishBatch(request); });
   if (!outcome.IsSuccess()) {
     throw_fault(settings_, fault_of(outcome.GetError()),
                 {"publish to the topic " + arn_, {"sns:Publish", arn_}, client_->endpoint});

@@ -195,7 +195,9 @@ def test_sqs_and_sns(freshet, aws, bus, suffix):
         destination = f"TOPIC = '{topic}'"
     role = aws.role(ACCOUNT_A, "sender")
     sink = f"CREATE {bus} CONNECTION c {role.options}; CREATE EVENT SINK e INTO {bus} c {destination};"
+    expiry = aws.inject("Batch", lambda forward: (aws.expire_sessions(), forward())[1])
     assert "event sink e is behind" not in freshet.run(sink + ONE_RUN_PER_FILE).stderr
+    assert (expiry.fired, aws.refusals) == (1, ["ExpiredToken"])
     bodies = [json.loads(body)["Message"] if bus == "SNS" else body for body in queue.take()]
     assert run_events([validate(json.loads(body)) for body in bodies]) == events_due(freshet)
     assert {caller for caller, request in aws.calls if "Batch" in request} == {role.arn}

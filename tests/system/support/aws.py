@@ -84,7 +84,7 @@ class RefusalError(Exception):
     message: str = "Made by a test."
 
     def reply(self, service: str) -> Reply:
-        if service not in ("s3", "sts"):
+        if service not in ("s3", "sns", "sts"):
             return json_reply({"__type": self.code, "message": self.message}, self.status)
         error = f"<Error><Code>{self.code}</Code><Message>{escape(self.message)}</Message></Error>"
         body = error if service == "s3" else f"<ErrorResponse>{error}</ErrorResponse>"
