@@ -2,13 +2,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include "base/byte_order_mark.h"
 
 namespace freshet {
-namespace {
-
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-
-}  // namespace
 
 TextWindow::TextWindow(std::unique_ptr<ByteStream> input, size_t chunk_bytes)
     : input_(std::move(input)), chunk_bytes_(std::max(chunk_bytes, kByteOrderMark.size())) {

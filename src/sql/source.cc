@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/byte_order_mark.h"
 #include "base/text.h"
 #include "sql/lexer.h"
 
 namespace freshet::sql {
 namespace {
-
-constexpr std::string_view kByteOrderMark = "\uFEFF";
 
 // The name in a `${name}` that starts the text, or nothing.
 std::string_view variable_at(std::string_view text) {

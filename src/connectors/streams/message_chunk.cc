@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "base/byte_order_mark.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "connectors/streams/schema_registry.h"
@@ -100,7 +101,6 @@ void MessageChunk::add(const Message& message) {
   const bool is_plain = body.empty() || (format_.registry && may_be_plain_ && schema_id_of(body));
   if (!is_plain && !attempt([&] { body = expand(body); })) return;
   if (format_.registry && !body.empty()) return add_registered(body);
-  constexpr std::string_view kByteOrderMark = "\uFEFF";
   const std::string_view text = trim(body.substr(body.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
   if (text.empty()) return add_entry({});
 

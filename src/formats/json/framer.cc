@@ -1,5 +1,6 @@
 #include "formats/json/framer.h"
 
+#include "base/byte_order_mark.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/limits.h"
@@ -8,8 +9,6 @@ namespace freshet::json {
 namespace {
 
 using Stop = BracketScanner::Stop;
-
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 // How far past an opening `[`, or past the largest record, framing may look.
 constexpr size_t kLookaheadBytes = 64 << 10;
