@@ -59,7 +59,8 @@ void take_turns(Home& home, const CatchUpOptions& options, const std::function<v
 std::vector<std::string> catch_up(Home& home, const CatchUpOptions& options) {
   if (home.settings.dry_run) fail(ErrorKind::internal, "Jobs cannot run in a dry run.");
   std::optional<RunnerLock> lock;
-  for (std::optional<Timestamp> deadline;;) {
+  using Steady = std::chrono::steady_clock;  // So that a clock that steps back does not lengthen the wait.
+  for (std::optional<Steady::time_point> deadline;;) {
     const Timestamp start = now();
     Timestamp due = Timestamp::max();  // When the first window closes that a job waits for.
     const auto on_report = [&](const JobReport& report) {
@@ -72,10 +73,11 @@ std::vector<std::string> catch_up(Home& home, const CatchUpOptions& options) {
       if (!lock) lock.emplace(home, options.on_wait);
       take_turns(home, options, on_report);
     }
-    if (!deadline) deadline = now() + kLongestWait;
-    if (due > deadline) break;
+    if (!deadline) deadline = Steady::now() + kLongestWait;
+    const auto wait = due - now();
+    if (wait > std::chrono::floor<std::chrono::microseconds>(*deadline - Steady::now())) break;
     if (options.on_open_window) options.on_open_window(due);
-    std::this_thread::sleep_until(std::chrono::ceil<std::chrono::milliseconds>(due));
+    std::this_thread::sleep_for(std::chrono::ceil<std::chrono::milliseconds>(wait));
   }
   if (!lock) return {};
   std::vector<std::string> warnings = keep_up(home);
