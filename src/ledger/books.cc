@@ -34,6 +34,13 @@ BookLayout layout_within_runs(const sqlite::Database& database, const std::strin
   return layout;
 }
 
+// By a retry, or by the load of a later version of its file.
+constexpr const char* kRejectTakenOverBy = R"(
+  coalesce(nullif(r.retried_by, ''), (
+    SELECT later.id FROM run_inputs i CROSS JOIN runs later ON later.id = i.run_id
+    WHERE i.replaces_rows AND i.url IN (x.file, 'file://' || x.file) AND i.first_sequence > x.sequence
+      AND i.problem = '' AND later.job_id = r.job_id AND later.status = 'committed'), ''))";
+
 BookLayout with_column(BookLayout layout, BookColumn column) {
   layout.columns.push_back(std::move(column));
   return layout;
@@ -59,7 +66,7 @@ BookLayout layout_of(const sqlite::Database& database, Book book) {
                          {"is_numbered", ColumnType::integer, "", "r.last_column_id != 0"});
     case Book::rejects:
       return with_column(layout_within_runs(database, "rejects", "x.file, x.row"),
-                         {"retried_by", ColumnType::text, "", "r.retried_by"});
+                         {"retried_by", ColumnType::text, "", kRejectTakenOverBy});
     case Book::warnings:
       return layout_within_runs(database, "run_warnings", "x.message");
     case Book::triggers:

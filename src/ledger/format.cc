@@ -176,7 +176,7 @@ CREATE TABLE run_attempts (
   tasks INTEGER NOT NULL, attempt INTEGER NOT NULL, application TEXT NOT NULL, host TEXT NOT NULL,
   ended_at INTEGER NOT NULL, milliseconds INTEGER NOT NULL, error TEXT NOT NULL, log TEXT NOT NULL,
   PRIMARY KEY (run_id, number)) WITHOUT ROWID;
-)"};
+)", "CREATE INDEX reloads ON run_inputs (url) WHERE replaces_rows;"};
 
 size_t stored_version(const sqlite::Database& database, const std::filesystem::path& file) {
   sqlite::Statement query = database.query("PRAGMA user_version");

@@ -1,5 +1,7 @@
 """What each repair does to one table, and when it is refused."""
 
+import json
+
 import pytest
 from support.control import assert_verified, differences, standing_runs, write_records
 from support.numbered import load_table, read_rows
@@ -128,6 +130,18 @@ def test_a_reloaded_file_belongs_to_its_last_run(freshet):
     assert "an earlier version of" in refusal(freshet, f"UNDO RUN '{second}'")
     freshet.run(f"REPLAY RUN '{first}'; REPLAY RUN '{second}'; REPLAY JOB j")
     assert table(freshet) == "1bb"
+
+
+def test_a_reload_takes_over_the_rejects_of_the_earlier_version(freshet):
+    rejects = "SELECT list(raw ORDER BY raw) FROM system.audit.rejects"
+    write_records(freshet, "in/a.json", {"id": 1}, {"id": "a"})
+    write_records(freshet, "in/b.json", {"id": 2}, {"id": "b"})
+    freshet.run("CREATE TABLE db.t (id bigint);" + JOB.format("ON_FILE_CHANGE = RELOAD"))
+    write_records(freshet, "in/a.json", {"id": 1}, {"id": 3}, {"id": "c"})
+    freshet.run()
+    assert [json.loads(raw)["id"] for raw in freshet.value(rejects)] == ["b", "c"]
+    (freshet.folder / "in/b.json").unlink()
+    assert "a file that has been reloaded" in refusal(freshet, "REPLAY REJECTS OF JOB j")
 
 
 def test_an_undo_brings_back_what_an_upsert_replaced(freshet):

@@ -30,6 +30,10 @@ class FileRedoer final : public Redoer {
     };
     if (request.run.counts.rows_read > 0 && std::ranges::any_of(inputs, is_unnumbered))
       throw SourceGone("The ledger does not say how the run numbered its records.");
+    const bool has_outdated_rejects =
+        request.selection && std::ranges::any_of(inputs, [&](const ledger::InputRecord& input) {
+          return input.rows_rejected > 0 && comes_again(last_reload_, input);
+        });
     std::erase_if(inputs, [&](const ledger::InputRecord& input) {
       return !was_read(input) || comes_again(last_reload_, input) ||
              (request.selection && !request.selection->takes_any(input.first_sequence, input.sequence_count));
@@ -42,6 +46,8 @@ class FileRedoer final : public Redoer {
     for (const auto& [input, current] : std::views::zip(inputs, look_at(job, inputs))) {
       const std::string name = connectors::file_name_of(input.url);
       if (std::string loss = loss_of(request, input, current); !loss.empty()) {
+        if (!request.verifies && has_outdated_rejects)
+          refuse("{} {} The stored rejects cannot serve, since some are of a file that has been reloaded.", name, loss);
         if (!request.verifies) throw SourceGone(std::format("{} {}", name, loss));
         redone.gone.push_back({input, std::format("It {}", loss)});
         continue;
