@@ -13,19 +13,24 @@ namespace {
 
 // Paths are lowered by recursion, and each SELECT that is rewritten costs a pass over the whole query.
 constexpr int kMostPathSteps = 200;
+// Each is a lambda inside the last, and DuckDB's time to bind them doubles with each.
+constexpr int kMostArraySteps = 16;
 constexpr size_t kMostSelects = 10'000;
 constexpr int kMostRewrites = 1000;
 
 void check_paths(const QueryText& text) {
   int steps = 0;
+  int array_steps = 0;
   for (size_t i = 1; i < text.tokens().size(); ++i) {
     const sql::Token& token = text.token(i);
     const sql::Token& before = text.token(i - 1);
     if (token.is(".") || (token.is("]") && before.is("["))) {
       if (++steps > kMostPathSteps)
         sql::refuse_at(text.locate(token.begin), "This path has more than {} steps.", kMostPathSteps);
+      if (token.is("]") && ++array_steps > kMostArraySteps)
+        sql::refuse_at(text.locate(token.begin), "This path has more than {} steps through arrays.", kMostArraySteps);
     } else if (!token.is("[") && !before.is(".")) {
-      steps = 0;
+      steps = array_steps = 0;
     }
   }
 }

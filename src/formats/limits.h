@@ -12,6 +12,8 @@ constexpr size_t kRecordBytes = 64 << 20;
 constexpr int kNestingDepth = 48;
 constexpr size_t kTableColumns = 10'000;
 constexpr size_t kNestedRecordColumns = 500;
+// A column's whole key is kept in the table's metadata, which every commit writes.
+constexpr size_t kKeyBytes = 4096;
 constexpr size_t kCsvColumns = 20'000;
 // Values in one Avro or Parquet record, where they may take no space in the file.
 constexpr size_t kRecordValues = 8'000'000;

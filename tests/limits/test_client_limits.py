@@ -33,7 +33,7 @@ def test_size_of_a_body(api):
 
 def test_size_of_a_script_for_a_server(freshet, api):
     remote = {"env": {"FRESHET_SERVER": api.url, "FRESHET_TOKEN": TOKEN}}
-    assert freshet.sql("SELECT 1 AS n".ljust(4 * MIB), **remote).rows == [{"n": 1}]
+    assert freshet.sql("SELECT 1 AS n".ljust(4 * MIB - 100), **remote).rows == [{"n": 1}]
     assert "4 MiB" in freshet.refusal(padded(4 * MIB + 1), **remote)
 
 

@@ -98,10 +98,12 @@ def test_nesting_in_a_file_with_a_schema(freshet, kind):
 
 
 def test_length_of_a_key(freshet):
-    sizes = {"a": 200, "b": 201, "c": 4 * MIB}
-    freshet.write("in/a.json", json.dumps({letter * size: size for letter, size in sizes.items()}))
+    sizes = {"a": 200, "b": 201, "c": 4096}
+    records = [{letter * size: size for letter, size in sizes.items()}, {"d" * 4097: 1}, {"e" * 4 * MIB: 1}]
+    freshet.write("in/a.json", "".join(map(json.dumps, records)))
     freshet.run(job())
     assert freshet.query("FROM db.t") == [{letter * 200: size for letter, size in sizes.items()}]
+    assert reasons(freshet) == ["The record has a key of more than 4,096 bytes."] * 2
     # Every later commit reads and writes this file.
     assert max(path.stat().st_size for path in freshet.home.rglob("*.metadata.json")) < MIB
 

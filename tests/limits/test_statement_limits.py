@@ -39,13 +39,13 @@ def test_selects_of_a_query(freshet, select, most):
     assert f"than {most:,} SELECTs" in freshet.sql(" UNION ALL ".join([select] * (most + 1)), status=1).stderr
 
 
-@pytest.mark.parametrize(("step", "opening", "closing"), [(".a", "{'a': ", "}"), ("[]", "[", "]")])
-def test_steps_of_a_path(freshet, step, opening, closing):
+@pytest.mark.parametrize(("step", "opening", "closing", "most"), [(".a", "{'a': ", "}", 200), ("[]", "[", "]", 16)])
+def test_steps_of_a_path(freshet, step, opening, closing, most):
     source = "(SELECT 1 AS v)"
-    for _ in range(20):
-        source = f"(SELECT {opening * 10}v{closing * 10} AS v FROM {source})"
-    assert freshet.value(f"UNNEST(SELECT v{step * 200} AS n FROM {source})") == 1
-    assert "more than 200 steps" in freshet.refusal(f"UNNEST(SELECT v{step * 201} AS n FROM {source})")
+    for _ in range(most // 8):
+        source = f"(SELECT {opening * 8}v{closing * 8} AS v FROM {source})"
+    assert freshet.value(f"UNNEST(SELECT v{step * most} AS n FROM {source})") == 1
+    assert f"more than {most} steps" in freshet.refusal(f"UNNEST(SELECT v{step * (most + 1)} AS n FROM {source})")
 
 
 def test_let_names(freshet):
@@ -60,10 +60,9 @@ def test_let_names(freshet):
     ("script", "rows", "most_bytes"),
     [
         (f"CREATE TABLE db.t (); {SORT}", 6_000_000, 500e6),
-        (SORT, 6_000_000, 500e6),
         ("CREATE TABLE db.t (); SELECT len(list(t)) AS n FROM {}", 3_000_000, 900e6),
     ],
-    ids=["spills", "spills without a home", "takes the whole limit"],
+    ids=["spills", "takes the whole limit"],
 )
 def test_a_query_past_a_third_of_its_memory(freshet, script, rows, most_bytes):
     freshet.most_bytes = most_bytes

@@ -126,6 +126,40 @@ def test_a_cut_off_file_gives_no_rows_until_it_is_repaired(freshet, ending, coun
     assert sorted(row["n"] for row in read_rows(freshet)) == list(range(-2, count))
 
 
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_parquet_columns_of_one_name_are_refused(freshet, is_nested):
+    twins = pa.StructArray.from_arrays([pa.array([1, None]), pa.array([10, 20])], ["a", "a"])
+    table = pa.table({"r": twins}) if is_nested else pa.Table.from_arrays(twins.flatten(), ["a", "a"])
+    pq.write_table(table, freshet.write("in/a.parquet", ""))
+    assert "Two columns of the Parquet data are named a." in freshet.run(JOB.format(""), status=1).stderr
+    assert freshet.value("SELECT count(*) FROM db.t") == 0
+
+
+@pytest.mark.parametrize("to_schema", [b"\x19", b"\x05\x01\x00\x39"], ids=["plain", "after a negative field id"])
+def test_a_parquet_schema_of_great_depth_is_refused(freshet, to_schema):
+    # In Thrift's compact form: the root, 16,000 groups inside one another, and a leaf.
+    nodes = b"\x48\x01r\x15\x02\x00" + b"\x35\x02\x18\x01g\x15\x02\x00" * 16_000 + b"\x15\x02\x25\x02\x18\x01x\x00"
+    footer = b"\x15\x02" + to_schema + b"\xfc\x82\x7d" + nodes + b"\x16\x00\x19\x0c\x00"
+    freshet.write("in/a.parquet", b"PAR1" + footer + len(footer).to_bytes(4, "little") + b"PAR1")
+    assert "nested more than 48 deep" in freshet.run(JOB.format(""), status=1).stderr
+
+
+@pytest.mark.parametrize("word", ["root", "Cache"])
+def test_an_escaped_backslash_in_a_pattern_escapes_no_letter(freshet, word):
+    freshet.write("in/a.log", f"\\{word} a\r\n\\{word} b\r\n".encode())
+    freshet.run(JOB.format(rf"CONTENT_TYPE = (TYPE = REGEX MULTI_LINE = TRUE PATTERN = '^\\{word} (?<n>.*)$')"))
+    assert freshet.value("SELECT list(matches[1].n ORDER BY $sequence) FROM db.t") == ["a", "b"]
+
+
+def test_a_key_too_long_for_a_column_rejects_only_its_record(freshet):
+    long = "k" * 4097
+    freshet.write("in/a.json", lines([{"a": 1, long: 1}, {"r": {long: 1}}, {"a": 2, "k" * 4096: 3}, {"b": 4}]))
+    freshet.run(JOB.format(""))
+    assert freshet.query("FROM db.t") == [{"a": 2, "k" * 200: 3, "b": None}, {"a": None, "k" * 200: None, "b": 4}]
+    reasons = freshet.value("SELECT list(reason) FROM system.audit.rejects")
+    assert reasons == ["The record has a key of more than 4,096 bytes."] * 2
+
+
 def test_a_file_of_mostly_rejects_is_not_loaded(freshet):
     freshet.write("in/a.json", lines({"at": "05/01/2026" if n % 4 else "2026-01-05"} for n in range(200)))
     errors = freshet.run('CREATE TABLE db.t ("at" date);' + JOB.format(""), status=1).stderr
@@ -144,6 +178,27 @@ def test_a_backfill_over_5000_days_stays_within_its_memory_limit(freshet):
     assert peak_memory_of_run(freshet, script, "--memory-limit", "512MB") < 512 * MEGABYTE
     assert freshet.query("SELECT count(DISTINCT day) AS days, sum(n) AS n FROM db.t") == [{"days": 5000, "n": 5000}]
     assert load_table(freshet).scan(f"day = '{days[1234]}'").to_arrow()["day"].to_pylist() == [days[1234]]
+
+
+def test_rows_spread_over_many_partitions_make_one_row_group_each(freshet):
+    # So wide that few files are open at once, and most rows wait twice. Columns come while they do.
+    def record(n):
+        late = {"late": {"tags": [f"t{n}", None]}} if n >= 9000 else {}
+        return {"n": n, "part": f"p{n * 7 % 500}", f"c{n % 300}": n} | late
+
+    records = [record(n) for n in range(15_000)]
+    freshet.write("in/a.json", lines(records))
+    script = "CREATE TABLE db.t (part string) PARTITIONED BY part;" + JOB.format("")
+    freshet.run(script, "--threads", "1", "--memory-limit", "64MB")
+    found = {}
+    for task in load_table(freshet).scan().plan_files():
+        file = pq.ParquetFile(task.file.file_path.removeprefix("file://"))
+        rows = file.read().to_pylist()
+        assert (file.num_row_groups, len(rows)) == (1, 30)
+        assert {row["part"] for row in rows} == {task.file.partition[0]}
+        assert [row["n"] for row in rows] == sorted(row["n"] for row in rows)
+        found |= {row["n"]: {key: value for key, value in row.items() if value is not None} for row in rows}
+    assert [{key: found[n][key] for key in found[n] if not key.startswith("_")} for n in sorted(found)] == records
 
 
 @pytest.mark.measures_memory

@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/error.h"
 
@@ -164,10 +165,13 @@ class Parser {
     Node& node = define(Type::record, json, space);
     const size_t dot = node.name.rfind('.');
     const std::string inner_space = node.name.substr(0, dot == std::string::npos ? 0 : dot);
+    std::set<std::string> names;
     for (const Json& field : attribute(json, "fields", Json::value_t::array)) {
       node.members.push_back({.name = attribute(field, "name", Json::value_t::string).get<std::string>(),
                               .type = parse(attribute(field, "type"), inner_space, depth + 1),
                               .field_id = count_attribute(field, "field-id")});
+      if (const std::string& name = node.members.back().name; !names.insert(name).second)
+        refuse_schema(std::format("a record has two fields named {}", name));
     }
     return node;
   }

@@ -191,17 +191,24 @@ class LineReader final : public TextReader {
   bool infer_types_;
 };
 
+bool has_escape(std::string_view pattern, char letter) {
+  for (size_t at = 0; at + 1 < pattern.size(); ++at) {
+    if (pattern[at] == '\\' && pattern[++at] == letter) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::unique_ptr<FileReader> open_lines(std::unique_ptr<ByteStream> input, const ReadOptions& options) {
-  const bool mentions_return = options.pattern.contains("\\r") || options.pattern.contains('\r');
+  const bool mentions_return = has_escape(options.pattern, 'r') || options.pattern.contains('\r');
   if (spans_lines(options) && !mentions_return) input = std::make_unique<UnixLineBreaks>(std::move(input));
   return std::make_unique<LineReader>(std::move(input), options);
 }
 
 void validate_pattern(const ReadOptions& options) {
   compile(options);
-  if (options.pattern.contains("\\C")) refuse("PATTERN must not use \\C, which can split a character.");
+  if (has_escape(options.pattern, 'C')) refuse("PATTERN must not use \\C, which can split a character.");
 }
 
 }  // namespace freshet

@@ -1,5 +1,6 @@
 #include "formats/parquet/footer_check.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -41,15 +42,21 @@ class SchemaDepthCheck {
     refuse_footer();
   }
 
+  // Like Thrift, it drops the bits past 32.
+  int32_t zigzag() {
+    const auto bits = static_cast<uint32_t>(varint());
+    return static_cast<int32_t>((bits >> 1) ^ -(bits & 1));
+  }
+
   void skip_struct(int depth, bool is_node) {
     uint64_t children = 0;
     for (uint16_t id = 0;;) {
       const auto header = static_cast<uint8_t>(take(1)[0]);
       const uint8_t type = header & 15;
       if (type == stop) break;
-      id = header >> 4 != 0 ? id + (header >> 4) : static_cast<uint16_t>(varint() / 2);
+      id = header >> 4 != 0 ? id + (header >> 4) : static_cast<uint16_t>(zigzag());
       if (is_node && id == 5 && type == i32) {
-        children = static_cast<uint32_t>(varint()) / 2;
+        children = std::max(zigzag(), 0);
       } else if (type != yes && type != no) {
         skip(type, depth + 1, depth == 0 && id == 2);
       }

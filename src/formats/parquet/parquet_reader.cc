@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_set>
 #include <utility>
 
 #include "base/text.h"
@@ -23,6 +24,7 @@
 #include "formats/parquet/column_hints.h"
 #include "formats/parquet/footer_check.h"
 #include "formats/record_batcher.h"
+#include "formats/typed_values.h"
 
 namespace freshet {
 namespace {
@@ -61,6 +63,18 @@ std::shared_ptr<arrow::Field> with_enums_as_text(const parquet::arrow::SchemaFie
   if (id == arrow::Type::STRUCT) return node.field->WithType(arrow::struct_(children));
   if (id == arrow::Type::LIST) return node.field->WithType(arrow::list(children[0]));
   return id == arrow::Type::MAP ? node.field->WithType(unwrap(arrow::MapType::Make(children[0]))) : node.field;
+}
+
+void check_names(const arrow::FieldVector& fields) {
+  std::unordered_set<std::string_view> names;
+  for (const auto& field : fields) {
+    const std::string& name = field->name();
+    if (!is_utf8(name)) refuse("The Parquet data is damaged: the name of a column is not UTF-8.");
+    // A null in the first would give its place to the second's value.
+    if (!names.insert(name).second)
+      refuse("Two columns of the Parquet data are named {}. Write it again with distinct names.", name);
+    check_names(field->type()->fields());
+  }
 }
 
 struct ParquetFile {
@@ -254,6 +268,7 @@ class ParquetReader final : public FileReader {
         file_.fields.push_back(with_enums_as_text(node, *file_.footer->schema()));
       }
     });
+    check_names(file_.fields);
     file_.prototype.open(Kind::record, {});
     for (const auto& field : file_.fields) append_prototype(file_.prototype, field->name(), *field->type());
     file_.prototype.close(0);

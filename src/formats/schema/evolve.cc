@@ -39,6 +39,7 @@ class Evolver {
         add_overflow(members);
         continue;
       }
+      if (slot.empty() && demand.source.text.size() > limits::kKeyBytes) continue;  // The shredder rejects it.
       // Empty values come last, as they need nothing once a typed value has made a column.
       std::ranges::stable_partition(demand.values.sightings,
                                     [](const Sighting& seen) { return seen.type.leaf || seen.type.mixed; });

@@ -16,6 +16,7 @@
 #include "formats/arrow_schema.h"
 #include "formats/json/json_writer.h"
 #include "formats/json/record_parser.h"
+#include "formats/limits.h"
 #include "formats/plain_number.h"
 #include "formats/schema/column_buffer.h"
 #include "formats/schema/convert.h"
@@ -210,7 +211,7 @@ class Node {
       if (slot && slot->filled > index) slot = nullptr;
     }
     if (!slot) {
-      if (!overflow_) return Fit::needs_evolution;
+      if (!overflow_) return value.key().size() > limits::kKeyBytes ? reject_long_key() : Fit::needs_evolution;
       overflow_text_ += overflow_text_.empty() ? '{' : ',';
       append_json_string(overflow_text_, value.key());
       append_json(overflow_text_ += ':', value);
@@ -384,6 +385,12 @@ class Node {
   Fit reject(std::string_view problem) const {
     if (context_.is_trial) return Fit::added;
     context_.rejection = std::format("The column {} {}{}", path_, problem, problem.ends_with('.') ? "" : ".");
+    return Fit::rejected;
+  }
+
+  Fit reject_long_key() const {
+    if (context_.is_trial) return Fit::added;
+    context_.rejection = std::format("The record has a key of more than {} bytes.", format_count(limits::kKeyBytes));
     return Fit::rejected;
   }
 

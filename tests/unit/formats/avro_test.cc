@@ -77,7 +77,8 @@ TEST(Avro, ResolvesNamesAndKeepsFieldIds) {
   EXPECT_EQ(order.members[2].type->branches[1], order.members[1].type);
   EXPECT_EQ(order.members[4].type->branches[1], &order);
   for (const std::string text :
-       {"{", "3", R"("Missing")", R"({"type":"array"})", R"([["int"]])", R"({"type":"fixed"})"}) {
+       {"{", "3", R"("Missing")", R"({"type":"array"})", R"([["int"]])", R"({"type":"fixed"})",
+        R"({"type":"record","name":"r","fields":[{"name":"a","type":"int"},{"name":"a","type":"int"}]})"}) {
     EXPECT_THAT([&] { return Schema(text); }, is_refused("schema is not valid")) << text;
   }
 }
