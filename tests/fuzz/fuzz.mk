@@ -13,10 +13,11 @@ $(FUZZ_READY): | $(MICROMAMBA)
 
 # What the targets reach. tests/fuzz/stand_ins takes the place of what would talk to a server or open a home.
 FUZZED := $(wildcard $(patsubst %,src/%.cc, \
-  $(addprefix base/,durable formatters http ids text time) \
-  storage/memory_reader \
+  $(addprefix base/,durable formatters ids text time) \
+  storage/memory_reader iceberg/key_columns iceberg/partition \
   $(addprefix formats/,arrow_schema buffered_stream field projection reader record_batcher text_reader text_window \
-    transcoding typed_values avro/* compression/* csv/* json/* lines/* schema/convert) \
+    arrow_file arrow_tape transcoding typed_values avro/* compression/* csv/* json/* lines/* schema/convert \
+    parquet/column_assembler parquet/footer_check parquet/parquet_reader) \
   $(addprefix hudi/,avro_rows columns config log_block log_records log_scan ordering partition_path record_key schema* \
     slice_scan table timeline metadata/hfile) \
   $(addprefix sql/,*parser lexer location printer source token_reader) \
@@ -36,7 +37,7 @@ FUZZ_CLANG := $(FUZZ_ENV)/bin/clang++ --no-default-config --target=x86_64-conda-
 FUZZ_COMPILE := $(FUZZ_CLANG) -std=c++23 -w -gline-tables-only -ffunction-sections \
   -D_GLIBCXX_ASSERTIONS -DNDEBUG_SANITIZER -DFRESHET_VERSION='"0"' -DSPDLOG_COMPILED_LIB -DSPDLOG_FMT_EXTERNAL \
   -I. -Isrc -isystem $(BUILD_ENV)/include
-FUZZ_LIBRARIES := arrow arrow_compute simdjson re2 snappy z zstd isal iconv utf8proc crypto icuuc icui18n duckdb \
+FUZZ_LIBRARIES := arrow arrow_compute parquet simdjson re2 snappy z zstd isal iconv utf8proc crypto icuuc icui18n duckdb \
   absl_crc32c absl_hash absl_raw_hash_set absl_raw_logging_internal absl_strings
 
 FUZZ_HEADERS := $(FUZZ_BUILD)/precompiled.pch
@@ -78,8 +79,8 @@ $(FUZZ_BUILD)/bin/%: $(FUZZ_BUILD)/targets/%.o $(FUZZ_BUILD)/shared.a
 
 # It stops at the first finding, and keeps that input in build/fuzz/findings. Corpora grow from run to run.
 .PHONY: fuzz
-fuzz: $(FUZZERS:%=build/fuzz/bin/%)
-	@PYTHONPATH=tests/fuzz $(FUZZ_ENV)/bin/python -m seeds build/fuzz/seeds $(DATA)
+fuzz: $(FUZZERS:%=build/fuzz/bin/%) $(TEST_READY)
+	@PYTHONPATH=tests/fuzz $(TEST_ENV)/bin/python -m seeds build/fuzz/seeds $(DATA)
 	@export ASAN_SYMBOLIZER_PATH=$(FUZZ_ENV)/bin/llvm-symbolizer UBSAN_OPTIONS=print_stacktrace=1 \
 	  ASAN_OPTIONS=handle_abort=1:quarantine_size_mb=32:malloc_context_size=4; \
 	cd build/fuzz; mkdir -p findings logs $(FUZZERS:%=corpus/%); \

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from seeds import avro, hudi, messages, public, replication, statements, text
+from seeds import avro, hudi, messages, parquet, public, replication, statements, text
 from seeds.encoding import SEPARATOR
 
 # For each target: its seeds, and the sources whose string literals are its dictionary.
@@ -16,6 +16,7 @@ TARGETS = {
     "json": (text.json_files, ["formats/json/*.cc"]),
     "text": (text.text_inputs, ["formats/csv/*.cc", "formats/schema/convert.cc", "engine/functions/time_pattern.cc"]),
     "avro": (avro.inputs, ["formats/avro/*.cc"]),
+    "parquet": (parquet.files, []),
     "hudi_log": (hudi.logs, ["formats/avro/schema.cc", "hudi/log_*.cc", "hudi/schema.h"]),
     "hfile": (hudi.hfiles, ["hudi/metadata/hfile.cc"]),
     "messages": (messages.inputs, ["connectors/streams/message_chunk.cc", "connectors/streams/schema_registry.cc"]),

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from seeds import text
+from seeds import parquet, text
 from seeds.encoding import parts
 
 
@@ -26,6 +26,8 @@ def seeds_in(folder: Path) -> Iterator[tuple[str, bytes]]:
     for path in folder.rglob("*"):
         if path.suffix == ".avro":
             yield "avro", b"\1" + path.read_bytes()
+        elif path.suffix == ".parquet":
+            yield "parquet", parquet.seed(path.read_bytes())
         elif path.suffix == ".csv":
             yield "text", text.csv_file(path.read_bytes())
         elif path.suffix == ".json":

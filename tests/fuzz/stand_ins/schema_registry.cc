@@ -18,6 +18,7 @@ Response Client::send(const Request& request) {
 bool Response::is_transient() const { return false; }
 bool Backoff::wait_after(const Response& /*response*/) { return false; }
 std::string encode(std::string_view text, std::string_view /*kept*/) { return std::string(text); }
+std::string decode(std::string_view text) { return std::string(text); }
 std::string origin_of(std::string_view url) { return std::string(url); }
 
 }  // namespace freshet::http

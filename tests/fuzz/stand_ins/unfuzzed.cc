@@ -1,23 +1,22 @@
-// What leads to code that no target is for: Parquet files, Hudi's commits, DuckDB and the AWS SDK.
+// What leads to code that no target is for: tables' data files, Hudi's commits, DuckDB and the AWS SDK.
 #include <openssl/evp.h>
 
 #include "aws/encoding.h"
 #include "engine/database.h"
-#include "formats/parquet/parquet_reader.h"
+#include "formats/parquet/column_hints.h"
 #include "hudi/commit_metadata.h"
 #include "iceberg/file_scan.h"
 #include "sql/printer.h"
 
 namespace freshet {
 
-std::unique_ptr<FileReader> open_parquet(const std::shared_ptr<storage::ObjectReader>& /*object*/,
-                                         const ReadOptions& /*options*/) {
-  refuse("Parquet is not fuzzed.");
-}
+// Files are in memory, so nothing is fetched ahead.
+void expect_columns(storage::ObjectReader& /*file*/, const parquet::RowGroupMetaData& /*group*/,
+                    std::span<const int> /*leaves*/) {}
 
 iceberg::FileScan::FileScan(storage::ObjectStore& /*store*/, const storage::ObjectInfo& /*file*/,
                             const Fields& /*projection*/, const ColumnHints& /*hints*/) {
-  refuse("Parquet is not fuzzed.");
+  refuse("Data files are not fuzzed.");
 }
 
 iceberg::NextBatch iceberg::FileScan::read_all() const { return {}; }

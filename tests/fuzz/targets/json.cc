@@ -1,4 +1,6 @@
 // A JSON file, plain or compressed. Another parser judges the records.
+#include <re2/re2.h>
+
 #include <nlohmann/json.hpp>
 
 #include "../records.h"
@@ -11,8 +13,13 @@ void check_against_other_parser(const ReadRecord& record) {
   // That parser takes a zero byte for the end.
   if (!record.raw.starts_with('{') || record.raw.contains('\0')) return;
   const auto expected = nlohmann::json::parse(record.raw, nullptr, false);
-  // Freshet takes a little more than the standard does, such as NaN.
-  if (expected.is_discarded() || record.problem == nested_too_deeply()) return;
+  if (expected.is_discarded()) {
+    // Beyond the standard, Freshet takes NaN, infinities and numbers too large for a double.
+    static const RE2 lenient(R"(NaN|Infinity|[0-9][eE]\+?0*[1-9][0-9]{2}|[0-9]{200})", RE2::Latin1);
+    if (record.json.empty() || RE2::PartialMatch(record.raw, lenient)) return;
+    return require(false, "An invalid object is no good record: " + record.raw);
+  }
+  if (record.problem == nested_too_deeply()) return;
   // Junk spoils the record that it follows.
   if (record.problem.contains("more text follows")) return;
   require(record.problem.empty(), "A valid object is a good record: " + record.raw + "\n" + record.problem);
