@@ -1,6 +1,9 @@
 # -DSANITIZE=address builds every program with ASan and UBSan, and -DSANITIZE=thread with TSan.
 if(SANITIZE STREQUAL address)
-  set(sanitizer_flags -fsanitize=address,undefined,float-cast-overflow -static-libasan -static-libubsan)
+  # GCC cannot compile Abseil's tables with the checks for null, and ASan reports a use of null anyway.
+  # NDEBUG_SANITIZER keeps the layout that those tables have in their library.
+  set(sanitizer_flags -fsanitize=address,undefined,float-cast-overflow -static-libasan -static-libubsan
+    -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute -DNDEBUG_SANITIZER)
 else()
   set(sanitizer_flags -fsanitize=thread -static-libtsan -Wno-tsan)
 endif()

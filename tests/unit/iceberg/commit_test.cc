@@ -142,7 +142,8 @@ TEST_F(CommitTest, KeepsWhatItDoesNotUnderstand) {
   document["novelty"] = 1;
   document["properties"]["write.metadata.previous-versions-max"] = "2";
   TableMetadata metadata = metadata_from_json(document);
-  for (const char* url : {"a", "b", "c"}) metadata = next_metadata(metadata, url, {}, Snapshot{});
+  const Snapshot snapshot{.summary = std::make_shared<const nlohmann::json>(nlohmann::json::object())};
+  for (const char* url : {"a", "b", "c"}) metadata = next_metadata(metadata, url, {}, snapshot);
   EXPECT_THAT(to_json_text(metadata), testing::HasSubstr(R"("audit":{"snapshot-id":9223372036854775807)"));
   EXPECT_TRUE(metadata.document->contains("novelty"));
   EXPECT_THAT(previous_metadata_files(metadata), ElementsAre("b", "c"));
