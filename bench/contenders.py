@@ -84,6 +84,12 @@ DUCKDB = Contender("DuckDB", python_command("load_with_duckdb.py"))
 PYICEBERG = Contender("pyarrow with pyiceberg", python_command("load_with_pyiceberg.py"))
 
 
+def duckdb_at_level_1(reader: str = "read_json(@)") -> Contender:
+    """With Freshet's level of zstd, in place of its own default of 3."""
+    command = python_command("load_with_duckdb.py")
+    return Contender("DuckDB at level 1", lambda source, output: command(source, output, reader, "1"))
+
+
 def totals_of(folder: Path, *reader: str) -> Totals:
     totals: Totals = json.loads(subprocess.check_output(python_command("totals.py")(folder, *reader)))
     return totals

@@ -6,10 +6,12 @@ Fails if any output does not hold exactly the input's rows. A missed target is o
 import argparse
 import os
 import shutil
+import statistics
+import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from bench.contenders import DUCKDB, FRESHET, PYICEBERG, scratch_folder, totals_of
+from bench.contenders import DUCKDB, FRESHET, PYICEBERG, duckdb_at_level_1, scratch_folder, time_process, totals_of
 from bench.orders import add_size_arguments, write_orders
 from bench.results import MB, Result, compare, load_checked, print_figures, print_results
 
@@ -54,13 +56,16 @@ def benchmark(files: list[Path], scratch: Path, repeats: int) -> None:
     print(f"{expected['rows']:,} orders in {len(files)} files, {megabytes:.0f} MB, on {cores} cores.")
     print("Peers:", ", ".join(f"{name} {version(name)}" for name in ("duckdb", "pyarrow", "pyiceberg")), flush=True)
 
-    freshet, duckdb, pyiceberg = compare([FRESHET, DUCKDB, PYICEBERG], source, output, expected, repeats)
+    contenders = [FRESHET, DUCKDB, duckdb_at_level_1(), PYICEBERG]
+    freshet, duckdb, at_level_1, pyiceberg = compare(contenders, source, output, expected, repeats)
     one_file = load_checked(FRESHET, concatenate(files, scratch / "one"), output, expected)
     multiplied = {name: COPIES * total for name, total in expected.items()}
     copied = load_checked(FRESHET, link_copies(files, scratch / "copies", COPIES), output, multiplied)
     others = [Result("Freshet, all as one file", [one_file]), Result(f"Freshet, each file {COPIES} times", [copied])]
 
-    print_results([freshet, duckdb, pyiceberg, *others])
+    print_results([freshet, duckdb, at_level_1, pyiceberg, *others])
+    starts = [time_process("Python", [sys.executable, "-c", "import duckdb"])[0] for _ in range(repeats)]
+    print(f"\nDuckDB's times include {statistics.median(starts):.2f} s for starting Python and importing it.")
     print_targets([freshet, *others], duckdb, pyiceberg)
     print("\nEvery output holds the input's rows and totals:", ", ".join(f"{k} {v}" for k, v in expected.items()))
 

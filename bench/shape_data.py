@@ -1,6 +1,7 @@
 """SHAPE FOLDER SCALE: writes the input of a shape that shapes.py loads. The same arguments give the same rows."""
 
 import gzip
+import json
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -31,6 +32,12 @@ SALES_COLUMNS = {
 
 def orders(numbers: range) -> Iterator[str]:
     return map(OrderWriter(numbers.start).order, numbers)
+
+
+def escaped_orders(numbers: range) -> Iterator[str]:
+    """Every one has a backslash, as if from a writer that escapes slashes and all beyond ASCII."""
+    for order in orders(numbers):
+        yield json.dumps(json.loads(order) | {"path": "/checkout"}, separators=(",", ":")).replace("/", "\\/") + "\n"
 
 
 def sparse_events(numbers: range) -> Iterator[str]:
@@ -97,6 +104,7 @@ def write_parquet(lines: Iterator[str], path: Path) -> None:
 # The rows at scale 1, what makes them, and their files' ending.
 INPUTS: dict[str, tuple[int, Callable[[range], Iterator[str]], str]] = {
     "gzip": (1_000_000, orders, "json.gz"),
+    "escaped": (1_000_000, escaped_orders, "json"),
     "sparse": (1_500_000, sparse_events, "json"),
     "flat": (4_000_000, flat_messages, "json"),
     "csv": (5_000_000, sales, "csv"),

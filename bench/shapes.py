@@ -10,7 +10,7 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bench.contenders import BENCH, PROGRAM, Contender, python_command, scratch_folder, totals_of
+from bench.contenders import BENCH, PROGRAM, Contender, duckdb_at_level_1, python_command, scratch_folder, totals_of
 from bench.results import MB, compare, print_figures, print_results
 from bench.shape_data import SALES_COLUMNS
 
@@ -26,6 +26,7 @@ class Shape:
 
 SHAPES = {
     "gzip": Shape("Orders in gzip", 2, "JSON", "read_json(@)"),
+    "escaped": Shape("Orders with escapes", 2, "JSON", "read_json(@)"),
     # By default DuckDB would make one column of maps.
     "sparse": Shape(
         "Sparse events", 2, "JSON", "read_json(@, field_appearance_threshold = 0, map_inference_threshold = -1)"
@@ -51,6 +52,7 @@ def contenders_for(shape: Shape, script: Path) -> list[Contender]:
             "Freshet", lambda source, output: [PROGRAM, "--home", output, "run", "--var", f"source={source}", script]
         ),
         Contender("DuckDB", lambda source, output: duckdb(source, output, shape.duckdb_reader)),
+        duckdb_at_level_1(shape.duckdb_reader),
     ]
 
 
@@ -62,12 +64,12 @@ def benchmark(names: list[str], scratch: Path, scale: float, repeats: int) -> No
         expected = totals_of(source, shape.duckdb_reader)
         megabytes = sum(path.stat().st_size for path in source.iterdir()) / MB
         print(f"{shape.title}: {expected['rows']:,} rows, {megabytes:.0f} MB.", flush=True)
-        ours, theirs = compare(
+        ours, theirs, at_level_1 = compare(
             contenders_for(shape, scratch / "load.sql"), source, scratch / "output", expected, repeats
         )
         shutil.rmtree(source)
 
-        results += [replace(result, name=f"{shape.title}, {result.name}") for result in (ours, theirs)]
+        results += [replace(result, name=f"{shape.title}, {result.name}") for result in (ours, theirs, at_level_1)]
         speed, size = theirs.seconds / ours.seconds, ours.output_mb / theirs.output_mb
         figures += [
             (
