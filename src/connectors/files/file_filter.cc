@@ -47,7 +47,8 @@ const sql::OptionTable& file_filter_options() {
        .type = OptionType::timestamp,
        .keywords = {"NOW"},
        .is_mutable = true,
-       .description = "Skips files from this time on."},
+       .description =
+           "Skips files from this time on. With DATE_PATTERN, it skips the folders that start then or later."},
   };
   return table;
 }
