@@ -9,7 +9,8 @@ else()
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-Og -g1 -DNDEBUG -D_GLIBCXX_ASSERTIONS -fno-omit-frame-pointer")
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitizer_flags}>")
-string(JOIN " " CMAKE_EXE_LINKER_FLAGS ${CMAKE_EXE_LINKER_FLAGS} ${sanitizer_flags})
+# Relocating the sanitizers' tables would take most of a short command's time.
+string(JOIN " " CMAKE_EXE_LINKER_FLAGS ${CMAKE_EXE_LINKER_FLAGS} ${sanitizer_flags} -no-pie)
 
 add_library(sanitizer_options STATIC ${CMAKE_CURRENT_LIST_DIR}/options.c)
 target_compile_definitions(sanitizer_options PRIVATE BUILD_FOLDER="${PROJECT_BINARY_DIR}")
