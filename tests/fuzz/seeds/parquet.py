@@ -8,7 +8,6 @@ from itertools import product
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-
 from seeds.encoding import parts
 
 COLUMNS = [
