@@ -56,24 +56,25 @@ struct JobScan {
 class RowPicker {
  public:
   RowPicker(const std::string& job_name, const std::optional<std::vector<std::string>>& file_names)
-      : job_name_(job_name) {
-    if (file_names) file_names_.emplace(file_names->begin(), file_names->end());
+      : job_name_(job_name), picks_files_(file_names.has_value()) {
+    if (file_names) file_names_.insert(file_names->begin(), file_names->end());
   }
 
   std::vector<bool> pick(const arrow::RecordBatch& batch) const {
     const auto& runs = column_in<arrow::StringArray>(batch, SystemColumn::run_id);
-    const auto* files = file_names_ ? &column_in<arrow::StringArray>(batch, SystemColumn::file_name) : nullptr;
+    const auto* files = picks_files_ ? &column_in<arrow::StringArray>(batch, SystemColumn::file_name) : nullptr;
     std::vector<bool> picked(batch.num_rows());
     for (int64_t row = 0; row < batch.num_rows(); ++row) {
       picked[row] = runs.IsValid(row) && job_name_in(runs.GetView(row)) == job_name_ &&
-                    (!files || (files->IsValid(row) && file_names_->contains(files->GetView(row))));
+                    (!files || (files->IsValid(row) && file_names_.contains(files->GetView(row))));
     }
     return picked;
   }
 
  private:
   std::string_view job_name_;
-  std::optional<std::set<std::string_view>> file_names_;
+  bool picks_files_;
+  std::set<std::string_view> file_names_;
 };
 
 void find_picked_rows(const iceberg::Table& table, const iceberg::Predicate& predicate, Fields projection,

@@ -31,6 +31,7 @@ size_t WaitingRows::bucket_of(const iceberg::Partition& partition) const {
 void WaitingRows::add(const Batch& batch, const iceberg::RowPartitions& found) {
   if (found.partitions.size() == 1) return store(bucket_of(found.partitions[0]), batch);
   std::vector<size_t> buckets;
+  buckets.reserve(found.partitions.size());
   for (const iceberg::Partition& partition : found.partitions) buckets.push_back(bucket_of(partition));
   std::vector<size_t> bucket_of_row = found.of_row;
   for (size_t& group : bucket_of_row) group = buckets[group];

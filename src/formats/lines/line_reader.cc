@@ -193,7 +193,8 @@ class LineReader final : public TextReader {
 
 bool has_escape(std::string_view pattern, char letter) {
   for (size_t at = 0; at + 1 < pattern.size(); ++at) {
-    if (pattern[at] == '\\' && pattern[++at] == letter) return true;
+    if (pattern[at] != '\\') continue;
+    if (pattern[++at] == letter) return true;
   }
   return false;
 }
