@@ -123,6 +123,7 @@ std::vector<Batch> split_rows(const Batch& batch, std::span<const size_t> group_
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   const Batch sorted = std::ranges::is_sorted(group_of_row) ? batch : sort_by_group(batch, group_of_row, starts);
   std::vector<Batch> parts;
+  parts.reserve(groups);
   for (size_t i = 0; i < groups; ++i) parts.push_back(sorted->Slice(starts[i], starts[i + 1] - starts[i]));
   return parts;
 }
@@ -133,6 +134,7 @@ std::vector<PartitionRows> split_by_partition(const Batch& batch, std::span<cons
   const size_t count = found.partitions.size();
   const std::vector<Batch> parts = split_rows(batch, found.of_row, count);
   std::vector<PartitionRows> groups;
+  groups.reserve(count);
   for (size_t i = 0; i < count; ++i) groups.push_back({std::move(found.partitions[i]), parts[i]});
   return groups;
 }

@@ -282,8 +282,9 @@ def test_the_deepest_record_leaves_the_table_readable(freshet, opening, closing)
     assert freshet.value("SELECT reason FROM system.audit.rejects") == "The record is nested more than 48 deep."
 
 
-def test_a_path_of_very_many_steps_is_refused(freshet):
-    assert "more than 200 steps" in freshet.sql("SELECT a" + ".a[]" * 50_000, status=1).stderr
+@pytest.mark.parametrize(("step", "most"), [(".a", 200), (".a[]", 16)])
+def test_a_path_of_very_many_steps_is_refused(freshet, step, most):
+    assert f"more than {most} steps" in freshet.sql("SELECT a" + step * 50_000, status=1).stderr
 
 
 def test_a_file_whose_name_is_not_utf8_is_named_and_not_loaded(freshet):
