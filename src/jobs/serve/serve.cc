@@ -4,7 +4,6 @@
 #include <thread>
 
 #include "base/core_share.h"
-#include "base/io_error.h"
 #include "base/log.h"
 #include "jobs/events/courier.h"
 #include "jobs/recovery.h"
@@ -51,7 +50,7 @@ void serve(Home& home, const std::stop_token& asked_to_stop, const std::function
     std::this_thread::sleep_for(kLockPoll);
     if (server_of(home)) refuse("Another process is serving {} already.", home.settings.folder.string());
   });
-  if (!(std::ofstream(server_lock(home)) << random_uuid() << std::flush)) refuse_io("write", server_lock(home));
+  std::ofstream(server_lock(home)) << random_uuid();  // Unchecked, since a server starts on a full disk too.
   on_start();
   log_info(std::format("Serving {}.", home.settings.folder.string()));
   std::stop_source stopper;
