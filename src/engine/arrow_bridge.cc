@@ -62,8 +62,10 @@ ColumnImporter::ColumnImporter(duckdb_connection connection, const Field& field)
 }
 
 void ColumnImporter::share(std::shared_ptr<arrow::ArrayData> data, duckdb_vector vector) const {
-  // DuckDB loses the offset of a slice on its way down through nested records. A copy has no offsets.
-  if (!data->child_data.empty()) data = unwrap(arrow::Concatenate({arrow::MakeArray(data)}))->data();
+  // DuckDB loses the offset of a slice on its way down through nested records, and reads past the end of a
+  // null bitmap that starts inside a byte. A copy has no offsets.
+  if (!data->child_data.empty() || (data->offset % 8 != 0 && data->MayHaveNulls()))
+    data = unwrap(arrow::Concatenate({arrow::MakeArray(data)}))->data();
   const int64_t rows = data->length;
   Handle<ArrowArray, ArrowArrayRelease> array;
   check(arrow::ExportRecordBatch(*arrow::RecordBatch::Make(schema_, rows, {std::move(data)}), array.address()));
