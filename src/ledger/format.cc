@@ -2,6 +2,7 @@
 
 #include <array>
 #include <format>
+#include <thread>
 
 #include "base/error.h"
 #include "base/failpoint.h"
@@ -178,6 +179,19 @@ CREATE TABLE run_attempts (
   PRIMARY KEY (run_id, number)) WITHOUT ROWID;
 )", "CREATE INDEX reloads ON run_inputs (url) WHERE replaces_rows;"};
 
+// Of two processes that do this at once, SQLite fails one without waiting, since both hold a read lock.
+void enter_wal_mode(sqlite::Database& database) {
+  constexpr int kMostTries = 5;
+  for (int tries = 1;; ++tries) {
+    try {
+      return database.execute_script("PRAGMA journal_mode = WAL");
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::transient || tries == kMostTries) throw;
+      std::this_thread::sleep_for(std::chrono::milliseconds(10 * tries));
+    }
+  }
+}
+
 size_t stored_version(const sqlite::Database& database, const std::filesystem::path& file) {
   sqlite::Statement query = database.query("PRAGMA user_version");
   query.step();
@@ -195,7 +209,7 @@ size_t format_version() { return kMigrations.size(); }
 
 void prepare_format(sqlite::Database& database, const std::filesystem::path& file) {
   if (stored_version(database, file) == kMigrations.size()) return;
-  database.execute_script("PRAGMA journal_mode = WAL");
+  enter_wal_mode(database);
   failpoint("ledger.before_format");
   database.transaction([&] {
     for (size_t version = stored_version(database, file); version < kMigrations.size(); ++version) {
