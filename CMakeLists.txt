@@ -9,7 +9,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(CMAKE_UNITY_BUILD)
-  add_compile_options(-Wno-subobject-linkage)  # It takes included source files for headers.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)  # It takes included source files for headers.
 endif()
 
 if(SANITIZE)

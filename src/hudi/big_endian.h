@@ -6,15 +6,10 @@
 #include <string>
 #include <string_view>
 
+#include "base/byte_order.h"
 #include "base/error.h"
 
 namespace freshet::hudi {
-
-template <std::integral T>
-void append_big_endian(std::string& out, T value) {
-  value = std::byteswap(value);
-  out.append(reinterpret_cast<const char*>(&value), sizeof value);
-}
 
 // Takes values off the front of some bytes. Throws `user` if they run out.
 class BigEndianReader {

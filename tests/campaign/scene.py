@@ -9,11 +9,11 @@ from typing import Any
 
 import pytest
 from support.aws import ACCOUNT_A, REGION, glue_error
+from support.loopback import serving
 from support.program import Freshet
 from support.rest import failure, open_gateway
 from support.s3 import throttle
 from support.serving import eventually
-from support.sql_targets import serving
 
 from campaign.disk import Disk
 from campaign.links import REST_PATIENCE, HttpLink, Link, TcpLink

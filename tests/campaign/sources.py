@@ -9,11 +9,10 @@ from typing import Any
 
 import pyarrow as pa
 from support.aws import ACCOUNT_A, REGION, json_reply
-from support.kafka import HOST
+from support.loopback import HOST, serving
 from support.postgres import PASSWORD, USER
 from support.program import Freshet
 from support.s3 import FaultProxy
-from support.sql_targets import serving
 
 from campaign.history import Change, Record
 from campaign.links import TIMED_PATIENCE, HttpLink

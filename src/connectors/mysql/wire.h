@@ -5,25 +5,13 @@
 #include <string_view>
 #include <utility>
 
+#include "base/byte_order.h"
 #include "base/error.h"
 
 namespace freshet::connectors::mysql {
 
 [[noreturn]] inline void raise_malformed() {
   fail(ErrorKind::internal, "MySQL sent a binlog event that Freshet cannot make sense of.");
-}
-
-// Of at most eight bytes.
-inline uint64_t little_endian(std::string_view bytes) {
-  uint64_t value = 0;
-  bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
-  return value;
-}
-
-inline uint64_t big_endian(std::string_view bytes) {
-  uint64_t value = 0;
-  for (const char byte : bytes) value = value << 8 | static_cast<uint8_t>(byte);
-  return value;
 }
 
 // Of one to eight bytes.

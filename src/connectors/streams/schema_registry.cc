@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "base/byte_order.h"
 #include "base/error.h"
 #include "formats/avro/tape_decoder.h"
-#include "formats/compression/codecs.h"
 #include "formats/json/json_writer.h"
 
 namespace freshet::connectors {

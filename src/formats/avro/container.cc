@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include "base/byte_order.h"
 #include "base/ids.h"
 #include "base/text.h"
 #include "formats/avro/tape_decoder.h"
@@ -112,13 +113,6 @@ void ContainerReader::for_each_record(const std::function<void(const Token&)>& v
     }
     decoder.finish();
   }
-}
-
-const Token* find_member(const Token& record, std::string_view name) {
-  for (const Token* member = record.first(); member != record.next(); member = member->next()) {
-    if (member->key() == name) return member->kind == Kind::null ? nullptr : member;
-  }
-  return nullptr;
 }
 
 ContainerWriter::ContainerWriter(std::string_view schema_json, Metadata metadata) {

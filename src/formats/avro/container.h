@@ -54,9 +54,6 @@ class ContainerReader {
   std::function<std::string(std::string)> decompress_;
 };
 
-// The member of a record with exactly this name. Nothing if it is absent or null.
-const Token* find_member(const Token& record, std::string_view name);
-
 // Builds a file in memory, with the deflate codec.
 class ContainerWriter {
  public:

@@ -131,12 +131,4 @@ void check_block_size(uint64_t bytes) {
          format_bytes(limits::kBlockBytes));
 }
 
-uint32_t big_endian(std::string_view bytes) {
-  uint32_t value = 0;
-  for (const char byte : bytes) value = value << 8 | static_cast<uint8_t>(byte);
-  return value;
-}
-
-uint32_t little_endian(std::string_view bytes) { return big_endian(std::string(bytes.rbegin(), bytes.rend())); }
-
 }  // namespace freshet

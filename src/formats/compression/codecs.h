@@ -34,8 +34,4 @@ void check_expansion(int64_t stored_bytes, int64_t expanded_bytes);
 // Throws `user` if a block of this size may not be held in memory.
 void check_block_size(uint64_t bytes);
 
-// Of up to four bytes.
-uint32_t big_endian(std::string_view bytes);
-uint32_t little_endian(std::string_view bytes);
-
 }  // namespace freshet

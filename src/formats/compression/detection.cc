@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/byte_order.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/compression/codecs.h"

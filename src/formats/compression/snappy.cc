@@ -3,6 +3,7 @@
 
 #include <bit>
 
+#include "base/byte_order.h"
 #include "base/error.h"
 #include "formats/compression/codecs.h"
 #include "formats/limits.h"

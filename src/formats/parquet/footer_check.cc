@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/byte_order.h"
 #include "base/error.h"
 #include "formats/buffered_stream.h"
 #include "formats/compression/codecs.h"

@@ -186,9 +186,9 @@ class Conversation {
     }
     Prepared& prepared = workbench_.statement(fields.text());
     prepared.described = workbench_.describe(prepared);
-    std::string types = big_endian(static_cast<uint16_t>(prepared.parameters.size()));
+    std::string types = big_endian_bytes(static_cast<uint16_t>(prepared.parameters.size()));
     for (const Oid type : prepared.parameters)
-      types += big_endian(std::to_underlying(type == Oid::unspecified ? Oid::text : type));
+      types += big_endian_bytes(std::to_underlying(type == Oid::unspecified ? Oid::text : type));
     client_.send('t', types);
     send_description(*prepared.described);
   }

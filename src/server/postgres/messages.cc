@@ -41,7 +41,7 @@ std::string Messenger::receive_untyped(size_t most_bytes, Link::Deadline deadlin
 }
 
 void Messenger::send(char type, std::string_view body) {
-  held_.append(1, type).append(big_endian(static_cast<uint32_t>(body.size() + kLengthBytes))).append(body);
+  held_.append(1, type).append(big_endian_bytes(static_cast<uint32_t>(body.size() + kLengthBytes))).append(body);
   if (held_.size() >= kMostHeldBytes) flush();
 }
 

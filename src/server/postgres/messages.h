@@ -6,6 +6,7 @@
 #include <format>
 #include <stdexcept>
 
+#include "base/byte_order.h"
 #include "server/link.h"
 
 namespace freshet::server::postgres {
@@ -36,12 +37,6 @@ struct Refusal : std::runtime_error {
 template <class... Args>
 [[noreturn]] void refuse_as(const char* code, std::format_string<Args...> message, Args&&... args) {
   throw Refusal(code, std::format(message, std::forward<Args>(args)...));
-}
-
-template <std::integral Integer>
-std::string big_endian(Integer value) {
-  const Integer swapped = std::byteswap(value);
-  return {reinterpret_cast<const char*>(&swapped), sizeof swapped};
 }
 
 // Takes a message's fields in turn. Refuses one that is too short.

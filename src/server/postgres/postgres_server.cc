@@ -102,7 +102,7 @@ class PostgresServer::State {
       if (name.starts_with("_pq_.")) extensions.push_back(postgres::terminated(name));
     }
     if (version != kVersion || !extensions.empty()) {
-      client.send('v', postgres::big_endian(kVersion) + postgres::big_endian(static_cast<int32_t>(extensions.size())) +
+      client.send('v', big_endian_bytes(kVersion) + big_endian_bytes(static_cast<int32_t>(extensions.size())) +
                            join(extensions, ""));
     }
     return wishes;

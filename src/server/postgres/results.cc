@@ -45,11 +45,11 @@ std::string uuid_bytes(std::string text) {
 // In units of so many microseconds. The extremes stand for the infinities.
 template <class Integer>
 std::string since_epoch(const std::string& text, int64_t unit) {
-  if (text == "infinity") return big_endian(std::numeric_limits<Integer>::max());
-  if (text == "-infinity") return big_endian(std::numeric_limits<Integer>::min());
+  if (text == "infinity") return big_endian_bytes(std::numeric_limits<Integer>::max());
+  if (text == "-infinity") return big_endian_bytes(std::numeric_limits<Integer>::min());
   const std::optional<Timestamp> time = parse_timestamp(text);
   if (!time) refuse_binary();
-  return big_endian(static_cast<Integer>((to_micros(*time) - (kEpochDays * kMicrosPerDay)) / unit));
+  return big_endian_bytes(static_cast<Integer>((to_micros(*time) - (kEpochDays * kMicrosPerDay)) / unit));
 }
 
 // The count of groups of four digits, the weight of the first, the sign, the scale, and the groups.
@@ -69,22 +69,23 @@ std::string numeric_bytes(std::string_view text) {
     if (group == 0 && groups.empty()) {
       --weight;
     } else {
-      groups += big_endian(group);
+      groups += big_endian_bytes(group);
     }
   }
-  return big_endian(static_cast<int16_t>(groups.size() / 2)) +
-         big_endian<int16_t>(groups.empty() ? int16_t{0} : weight) + big_endian<uint16_t>(is_negative ? 0x4000 : 0) +
-         big_endian(static_cast<int16_t>(fraction.size())) + groups;
+  return big_endian_bytes(static_cast<int16_t>(groups.size() / 2)) +
+         big_endian_bytes<int16_t>(groups.empty() ? int16_t{0} : weight) +
+         big_endian_bytes<uint16_t>(is_negative ? 0x4000 : 0) +
+         big_endian_bytes(static_cast<int16_t>(fraction.size())) + groups;
 }
 
 std::string as_binary(Oid type, const std::string& text) {
   // clang-format off
   switch (type) {
     case Oid::boolean: return {static_cast<char>(text == "true")};
-    case Oid::int4: return big_endian(number_in<int32_t>(text));
-    case Oid::int8: return big_endian(number_in<int64_t>(text));
-    case Oid::float4: return big_endian(std::bit_cast<uint32_t>(number_in<float>(text)));
-    case Oid::float8: return big_endian(std::bit_cast<uint64_t>(number_in<double>(text)));
+    case Oid::int4: return big_endian_bytes(number_in<int32_t>(text));
+    case Oid::int8: return big_endian_bytes(number_in<int64_t>(text));
+    case Oid::float4: return big_endian_bytes(std::bit_cast<uint32_t>(number_in<float>(text)));
+    case Oid::float8: return big_endian_bytes(std::bit_cast<uint64_t>(number_in<double>(text)));
     case Oid::numeric: return numeric_bytes(text);
     case Oid::date: return since_epoch<int32_t>(text, kMicrosPerDay);
     case Oid::time: return since_epoch<int64_t>("2000-01-01 " + text, 1);
@@ -114,25 +115,25 @@ std::vector<WireColumn> wire_columns(std::span<const engine::Column> columns) {
 }
 
 std::string row_description(std::span<const WireColumn> columns) {
-  std::string body = big_endian(static_cast<int16_t>(columns.size()));
+  std::string body = big_endian_bytes(static_cast<int16_t>(columns.size()));
   for (const auto& [name, type, is_binary] : columns) {
     // Of no table, and so with no number in one.
-    body += terminated(name) + big_endian<int32_t>(0) + big_endian<int16_t>(0);
-    body += big_endian(std::to_underlying(type.oid)) + big_endian(type.size) + big_endian(type.modifier) +
-            big_endian<int16_t>(is_binary ? 1 : 0);
+    body += terminated(name) + big_endian_bytes<int32_t>(0) + big_endian_bytes<int16_t>(0);
+    body += big_endian_bytes(std::to_underlying(type.oid)) + big_endian_bytes(type.size) +
+            big_endian_bytes(type.modifier) + big_endian_bytes<int16_t>(is_binary ? 1 : 0);
   }
   return body;
 }
 
 void write_row(std::string& body, std::span<const WireColumn> columns, const engine::Row& row) {
-  body = big_endian(static_cast<int16_t>(columns.size()));
+  body = big_endian_bytes(static_cast<int16_t>(columns.size()));
   for (const auto& [column, cell] : std::views::zip(columns, row)) {
     if (cell.kind == engine::Cell::Kind::null) {
-      body += big_endian<int32_t>(-1);
+      body += big_endian_bytes<int32_t>(-1);
       continue;
     }
     const std::string value = (column.is_binary ? as_binary : as_text)(column.type.oid, cell.text);
-    body.append(big_endian(static_cast<int32_t>(value.size()))).append(value);
+    body.append(big_endian_bytes(static_cast<int32_t>(value.size()))).append(value);
   }
 }
 

@@ -13,7 +13,7 @@ constexpr size_t kNonceBytes = 18;
 enum class Step : int32_t { done = 0, offer = 10, challenge = 11, proof = 12 };
 
 void send_step(Messenger& client, Step step, std::string_view data) {
-  client.send('R', big_endian(std::to_underlying(step)).append(data));
+  client.send('R', big_endian_bytes(std::to_underlying(step)).append(data));
 }
 
 std::string ask(Messenger& client, Step step, std::string_view data, Link::Deadline deadline) {

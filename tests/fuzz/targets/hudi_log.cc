@@ -31,11 +31,11 @@ std::string content_of(LogBlock::Kind kind, Input& input) {
   const bool has_deletes = kind == LogBlock::Kind::deletes;
   const int32_t count = has_deletes ? 1 : input.byte() % 8;
   std::string content;
-  hudi::append_big_endian(content, kVersion);
-  if (!has_deletes) hudi::append_big_endian(content, count);
+  append_big_endian(content, kVersion);
+  if (!has_deletes) append_big_endian(content, count);
   for (int32_t i = 0; i < count; ++i) {
     const std::string_view datum = input.part();
-    hudi::append_big_endian(content, static_cast<int32_t>(datum.size()));
+    append_big_endian(content, static_cast<int32_t>(datum.size()));
     content += datum;
   }
   return content;

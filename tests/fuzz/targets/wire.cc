@@ -35,7 +35,9 @@ void start_server() {
   static const PostgresServer postgres(backend, {}, {});
 }
 
-std::string sized(std::string_view body) { return big_endian(static_cast<int32_t>(body.size() + 4)).append(body); }
+std::string sized(std::string_view body) {
+  return big_endian_bytes(static_cast<int32_t>(body.size() + 4)).append(body);
+}
 
 // Gives all that the server sent. Each step is the client's answer to what has come so far.
 std::string talk(std::deque<std::function<std::string(std::string_view)>> steps) {
@@ -83,7 +85,7 @@ void check_conversation(Input input) {
   const std::string first = "n=,r=nonce";
   std::string greeting =
       sized("\0\3\0\0user\0admin\0\0"sv) + 'p' +
-      sized(terminated("SCRAM-SHA-256") + big_endian(static_cast<int32_t>(first.size() + 3)) + "n,," + first);
+      sized(terminated("SCRAM-SHA-256") + big_endian_bytes(static_cast<int32_t>(first.size() + 3)) + "n,," + first);
   std::string messages;
   int64_t exchanges = 1;
   for (bool has_ended = false; !input.empty() && !has_ended;) {

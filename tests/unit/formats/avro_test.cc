@@ -88,8 +88,8 @@ TEST(Avro, ReadsBackWhatItWrites) {
   EXPECT_EQ(reader.metadata().at("origin"), "till");
   int64_t count = 0;
   reader.for_each_record([&](const Token& order) {
-    EXPECT_EQ(find_member(order, "id")->integer, count++);
-    EXPECT_EQ(find_member(order, "next"), nullptr);
+    EXPECT_EQ(order.first()->key(), "id");
+    EXPECT_EQ(order.first()->integer, count++);
   });
   EXPECT_EQ(count, 9'000);
 }
