@@ -11,6 +11,9 @@ const char* __ubsan_default_options(void) { return REPORT ":print_stacktrace=1";
 
 const char* __lsan_default_options(void) { return "print_suppressions=0"; }
 
+// FreeTDS does not free a certificate that names another host. Only `fast_unwind_on_malloc=0` shows this frame.
+const char* __lsan_default_suppressions(void) { return "leak:tds_ssl_init"; }
+
 // The libraries are not instrumented, so their atomics go unseen, and their calls to free and memcpy would look like races.
 const char* __tsan_default_options(void) {
   return REPORT ":allocator_may_return_null=1:second_deadlock_stack=1:ignore_interceptors_accesses=1";

@@ -178,6 +178,7 @@ def test_full_and_incremental_loads_from_an_independent_server(freshet, bridge):
 def test_tls_is_verified_when_asked(freshet, bridge):
     bridge.set_rows([[1, "a", 0.5, NOON]])
     own, other = bridge.certificate, make_certificate(freshet.folder, "other")
+    freshet.environment["ASAN_OPTIONS"] = "fast_unwind_on_malloc=0"  # For the suppression of FreeTDS's leak.
 
     def crawl(properties: str, status: int = 0, **options) -> str:
         return freshet.sql(
