@@ -14,7 +14,7 @@ from campaign.targets import TARGETS
 from campaign.trial import Tally, Trial, trial_case
 from support.s3 import error
 
-SEEDS = [3, 18, 61, 102, 119, 146, 338, 428]
+SEEDS = [3, 18, 61, 102, 108, 119, 146, 338, 428]
 CUT = faults.PowerCut(share_kept=0, seed=1)
 
 type Prepare = Callable[[Plan], Trial]

@@ -1,9 +1,8 @@
 #include "hudi/metadata/index_store.h"
 
-#include <thread>
-
 #include "base/failpoint.h"
 #include "formats/avro/json_codec.h"
+#include "hudi/instant_clock.h"
 #include "hudi/log_block.h"
 #include "hudi/metadata/hfile.h"
 #include "hudi/metadata/indexed_columns.h"
@@ -19,7 +18,6 @@ using State = Instant::State;
 constexpr std::string_view kMetadataFolder = ".hoodie/metadata";
 constexpr std::string_view kDeltaCommit = "deltacommit";
 constexpr std::string_view kIndexWriteToken = "0-0-0";
-constexpr auto kLongestClockWait = std::chrono::seconds(5);
 
 std::string metadata_table_name(const Table& data) { return data.name + " (its metadata table)"; }
 
@@ -156,16 +154,7 @@ void IndexStore::create(const Table& data) {
 }
 
 std::string IndexStore::next_time() const {
-  const std::string last = std::max(data_->timeline.last_time(), table_.timeline.last_time());
-  using std::chrono::steady_clock;
-  for (const auto start = steady_clock::now(); steady_clock::now() - start < kLongestClockWait;) {
-    if (std::string time = format_instant(now(), data_->config); time > last) return time;
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  fail(ErrorKind::transient,
-       "The Hudi table {} has the instant {}, which is ahead of this machine's clock. Give all of its writers the same "
-       "time and time zone.",
-       table_.name, last);
+  return time_after(std::max(data_->timeline.last_time(), table_.timeline.last_time()), data_->config, table_.name);
 }
 
 void IndexStore::commit(const std::string& instant, const RecordsByIndex& records) {

@@ -3,6 +3,7 @@
 #include "base/failpoint.h"
 #include "base/ids.h"
 #include "base/log.h"
+#include "hudi/instant_clock.h"
 #include "hudi/slices.h"
 #include "hudi/write_traces.h"
 #include "hudi/writing/conflicts.h"
@@ -16,26 +17,10 @@ namespace {
 using namespace std::chrono_literals;
 using State = Instant::State;
 
-constexpr auto kLongestClockLag = 5s;
 // Hudi 1.x takes its times from the clock alone, and relies on each holder of the lock to let this much pass.
 constexpr auto kAllowedSkew = 200ms;
 
-// Later than every time in the timeline, and never in the future: peers would fail their own check of order.
-std::string next_time(const Table& table) {
-  const std::string last = table.timeline.last_time();
-  // Not by the wall clock, which may step back meanwhile.
-  const auto deadline = std::chrono::steady_clock::now() + kLongestClockLag;
-  for (;; std::this_thread::sleep_for(1ms)) {
-    if (std::string time = format_instant(now(), table.config); time > last) return time;
-    if (parse_instant(last, table.config).value_or(Timestamp::max()) - now() <= kLongestClockLag &&
-        std::chrono::steady_clock::now() <= deadline)
-      continue;
-    fail(ErrorKind::transient,
-         "The Hudi table {} has the instant {}, which is later than this machine's time, {}. Check both clocks, and "
-         "set TZ to the time zone of the table's other writers.",
-         table.name, last, format_instant(now(), table.config));
-  }
-}
+std::string next_time(const Table& table) { return time_after(table.timeline.last_time(), table.config, table.name); }
 
 // The writers of a local table share a clock.
 void let_skew_pass(const Table& table, Timestamp since) {
