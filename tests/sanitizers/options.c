@@ -15,9 +15,13 @@ const char* __lsan_default_options(void) { return "print_suppressions=0"; }
 const char* __lsan_default_suppressions(void) { return "leak:tds_ssl_init"; }
 
 // The libraries are not instrumented, so their atomics go unseen, and their calls to free and memcpy would look like races.
+// One test of locks forks a holder, which starts a thread.
 const char* __tsan_default_options(void) {
-  return REPORT ":allocator_may_return_null=1:second_deadlock_stack=1:ignore_interceptors_accesses=1";
+  return REPORT ":allocator_may_return_null=1:second_deadlock_stack=1:ignore_interceptors_accesses=1:die_after_fork=0";
 }
+
+// DuckDB destroys the shared state of a scan after its threads have let go of it, which it learns through such atomics.
+const char* __tsan_default_suppressions(void) { return "race:~CTableGlobalInitData"; }
 
 // The sanitizers cannot see into Arrow's own allocator.
 __attribute__((constructor(101))) static void use_system_allocator(void) { setenv("ARROW_DEFAULT_MEMORY_POOL", "system", 1); }
