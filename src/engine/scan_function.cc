@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "engine/arrow_bridge.h"
+#include "engine/handover.h"
 #include "engine/scopes.h"
 #include "engine/types.h"
 
@@ -37,7 +38,14 @@ struct Cursor {
 
 template <class T>
 void destroy(void* object) {
+  take_over(object);
   delete static_cast<T*>(object);
+}
+
+// Only the end takes over from the threads, so that TSan still sees a race between two of them.
+void end_pass(void* pass) {
+  take_over(&static_cast<Pass*>(pass)->splits);
+  destroy<Pass>(pass);
 }
 
 // No exception may cross the C API.
@@ -89,13 +97,15 @@ void start_pass(duckdb_init_info info) {
     }
     pass->splits = scan->table->scan(projection, scan->predicates);
     duckdb_init_set_max_threads(info, std::max<size_t>(1, pass->splits.size()));
-    duckdb_init_set_init_data(info, pass.release(), destroy<Pass>);
+    hand_over(pass.get());
+    duckdb_init_set_init_data(info, pass.release(), end_pass);
   });
 }
 
 void start_thread(duckdb_init_info info) {
-  duckdb_init_set_init_data(info, new Cursor{*static_cast<SharedScan*>(duckdb_init_get_bind_data(info))},
-                            destroy<Cursor>);
+  auto* cursor = new Cursor{*static_cast<SharedScan*>(duckdb_init_get_bind_data(info))};
+  hand_over(cursor);
+  duckdb_init_set_init_data(info, cursor, destroy<Cursor>);
 }
 
 // Moves on until the cursor has rows left, or returns false at the end of the table.
@@ -126,6 +136,8 @@ void fill_with_nulls(duckdb_vector vector) {
 void fill_chunk(duckdb_function_info info, duckdb_data_chunk output) {
   auto& pass = *static_cast<Pass*>(duckdb_function_get_init_data(info));
   auto& cursor = *static_cast<Cursor*>(duckdb_function_get_local_init_data(info));
+  take_over(&pass);
+  take_over(&cursor);
   guarded(*pass.scan, info, duckdb_function_set_error, [&] {
     if (!find_rows(pass, cursor)) return duckdb_data_chunk_set_size(output, 0);
     const int64_t rows = std::min(static_cast<int64_t>(duckdb_vector_size()), cursor.batch->num_rows() - cursor.row);
@@ -137,6 +149,8 @@ void fill_chunk(duckdb_function_info info, duckdb_data_chunk output) {
     cursor.row += rows;
     duckdb_data_chunk_set_size(output, rows);
   });
+  hand_over(&cursor);
+  hand_over(&pass.splits);
 }
 
 }  // namespace

@@ -20,8 +20,5 @@ const char* __tsan_default_options(void) {
   return REPORT ":allocator_may_return_null=1:second_deadlock_stack=1:ignore_interceptors_accesses=1:die_after_fork=0";
 }
 
-// DuckDB destroys the shared state of a scan after its threads have let go of it, which it learns through such atomics.
-const char* __tsan_default_suppressions(void) { return "race:~CTableGlobalInitData"; }
-
 // The sanitizers cannot see into Arrow's own allocator.
 __attribute__((constructor(101))) static void use_system_allocator(void) { setenv("ARROW_DEFAULT_MEMORY_POOL", "system", 1); }
