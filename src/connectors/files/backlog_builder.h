@@ -1,6 +1,8 @@
 // Compares a listing with the files that a job has loaded. docs/ingestion.md states the rules.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <map>
 #include <span>
 #include <string>
@@ -39,7 +41,7 @@ class BacklogBuilder {
 
   const std::string& prefix_;
   const ChangeRules& rules_;
-  std::unordered_map<std::string_view, const ledger::InputRecord*> loaded_by_url_;
+  absl::flat_hash_map<std::string_view, const ledger::InputRecord*> loaded_by_url_;
   // From locations that the job had earlier, by the last part of their names.
   std::unordered_multimap<std::string_view, const ledger::InputRecord*> loaded_elsewhere_;
 
