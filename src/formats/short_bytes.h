@@ -17,6 +17,8 @@ bool have_same_ends(const char* a, const char* b, size_t size) {
   if (size != b.size()) return false;
   if (size >= 8 && size <= 16) return have_same_ends<8>(a.data(), b.data(), size);
   if (size >= 4 && size < 8) return have_same_ends<4>(a.data(), b.data(), size);
+  if (size >= 2 && size < 4) return have_same_ends<2>(a.data(), b.data(), size);
+  if (size > 16 && size <= 32) return have_same_ends<16>(a.data(), b.data(), size);
   return a == b;
 }
 

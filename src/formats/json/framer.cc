@@ -25,11 +25,20 @@ int64_t line_at(const TextWindow& window, size_t at) {
          format_count(line));
 }
 
+// The size of an object that starts at `at` and ends with its line, or 0.
+size_t object_line_size(std::string_view text, size_t at) {
+  if (at >= text.size() || text[at] != '{') return 0;
+  size_t end = at + 1;
+  const Stop stop = BracketScanner('{').scan(text.substr(0, at + limits::kRecordBytes), end);
+  return stop == Stop::closed && end < text.size() && text[end] == '\n' ? end - at : 0;
+}
+
 }  // namespace
 
 size_t Framer::frame(const TextWindow& window, std::vector<Frame>& frames) {
   size_t at = 0;
-  while (skip_oversized(window, at) && skip_separators(window, at) && frame_value(window, at, frames)) {
+  while (skip_oversized(window, at) && skip_separators(window, at) &&
+         (frame_lines(window.text(), at, frames) || frame_value(window, at, frames))) {
   }
   if (window.is_last() && around_.in_root_array) {
     refuse("The file ends before its JSON array is closed, so it is cut off. Write the whole file again.");
@@ -69,6 +78,18 @@ bool Framer::skip_separators(const TextWindow& window, size_t& at) {
     }
   }
   return false;
+}
+
+// A short cut through JSON Lines, which leaves all as `frame_value` and `skip_separators` would.
+[[gnu::flatten]] bool Framer::frame_lines(std::string_view text, size_t& at, std::vector<Frame>& frames) {
+  if (!around_.first_on_line || around_.in_root_array) return false;
+  const size_t first = at;
+  for (size_t size = 0; (size = object_line_size(text, at)) > 0; at += size + 1)
+    frames.emplace_back(text.substr(at, size), Flaw::none);
+  if (at == first) return false;
+  around_.indent = 0;
+  around_.line_delimited = true;
+  return true;
 }
 
 bool Framer::frame_value(const TextWindow& window, size_t& at, std::vector<Frame>& frames) {

@@ -39,6 +39,8 @@ class Framer {
   bool skip_separators(const TextWindow& window, size_t& at);
   bool skip_oversized(const TextWindow& window, size_t& at);
   bool frame_value(const TextWindow& window, size_t& at, std::vector<Frame>& frames);
+  // Returns whether it has found any.
+  bool frame_lines(std::string_view text, size_t& at, std::vector<Frame>& frames);
 
   bool split_root_array_;
   Surroundings around_;

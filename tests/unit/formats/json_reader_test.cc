@@ -405,5 +405,31 @@ TEST(JsonReader, RandomBytesReadTheSameInAnyChunkSize) {
   }
 }
 
+// A blank at the end of a line keeps the framer from its short cut.
+TEST(JsonReader, RandomLinesReadTheSameWithTrailingBlanks) {
+  const auto outcome = [](const std::string& text) -> Rows {
+    try {
+      Rows rows = read_in_chunks(text, {});
+      for (std::string& row : rows) std::erase(row, ' ');
+      return rows;
+    } catch (const Error& error) {
+      return {error.what()};
+    }
+  };
+  const Rows lines = {kOne, kOne, kOne,  "  " + kTwo, kOne + kTwo, kOne + ",", "{",          "}",
+                      "[",  "]",  "[1,", "",          "{x}",       "{\"a\":",  "{\"a\":\"}", "  \"b\":2}"};
+  for (unsigned seed = 0; seed < 5000; ++seed) {
+    Documents documents(seed);
+    std::string plain;
+    std::string padded;
+    for (size_t count = documents.below(10); count > 0; --count) {
+      const std::string line = documents.pick(lines);
+      plain += line + "\n";
+      padded += line + " \n";
+    }
+    ASSERT_EQ(outcome(plain), outcome(padded)) << plain;
+  }
+}
+
 }  // namespace
 }  // namespace freshet
