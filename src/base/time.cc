@@ -30,26 +30,30 @@ using namespace std::chrono;
   return value;
 }
 
-std::optional<sys_days> take_date(std::string_view& text) {
+// For the same reason, the next steps give this for a text that they cannot read.
+constexpr microseconds kUnreadable = microseconds::min();
+
+// Since 1970.
+microseconds take_date(std::string_view& text) {
   const int y = take_number(text, 4, 4);
-  if (y < 0 || !take_one_of(text, "-/.")) return std::nullopt;
+  if (y < 0 || !take_one_of(text, "-/.")) return kUnreadable;
   const int m = take_number(text, 1, 2);
-  if (m < 0 || !take_one_of(text, "-/.")) return std::nullopt;
+  if (m < 0 || !take_one_of(text, "-/.")) return kUnreadable;
   const int d = take_number(text, 1, 2);
-  if (d < 0) return std::nullopt;
+  if (d < 0) return kUnreadable;
   const year_month_day date{year(y), month(m), day(d)};
-  return date.ok() ? std::optional(sys_days(date)) : std::nullopt;
+  return date.ok() ? sys_days(date).time_since_epoch() : kUnreadable;
 }
 
-std::optional<microseconds> take_time_of_day(std::string_view& text) {
+microseconds take_time_of_day(std::string_view& text) {
   const int h = take_number(text, 1, 2);
-  if (h < 0 || h > 23 || !take_one_of(text, ":")) return std::nullopt;
+  if (h < 0 || h > 23 || !take_one_of(text, ":")) return kUnreadable;
   const int m = take_number(text, 2, 2);
-  if (m < 0 || m > 59) return std::nullopt;
+  if (m < 0 || m > 59) return kUnreadable;
   microseconds time = hours(h) + minutes(m);
   if (!take_one_of(text, ":")) return time;
   const int s = take_number(text, 2, 2);
-  if (s < 0 || s > 59) return std::nullopt;
+  if (s < 0 || s > 59) return kUnreadable;
   time += seconds(s);
   if (!take_one_of(text, ".,")) return time;
   for (int unit = 100'000; !text.empty() && is_digit(text.front()); unit /= 10)
@@ -68,6 +72,17 @@ std::optional<minutes> parse_zone(std::string_view text) {
   return sign * (hours(h) + minutes(m));
 }
 
+microseconds time_since_1970(std::string_view text) {
+  if (text.empty() || !is_digit(text.front()) || !is_digit(text.back())) text = trim(text);
+  const microseconds date = take_date(text);
+  if (date == kUnreadable || text.empty()) return date;
+  const microseconds time = take_one_of(text, "Tt ") ? take_time_of_day(text) : kUnreadable;
+  if (time == kUnreadable) return kUnreadable;
+  if (text.empty()) return date + time;
+  const std::optional<minutes> zone = parse_zone(trim(text));
+  return zone ? date + time - *zone : kUnreadable;
+}
+
 }  // namespace
 
 Timestamp now() { return floor<milliseconds>(system_clock::now()); }
@@ -79,16 +94,9 @@ std::string format_timestamp(Timestamp time) {
 }
 
 [[gnu::flatten]] std::optional<Timestamp> parse_timestamp(std::string_view text) {
-  if (text.empty() || !is_digit(text.front()) || !is_digit(text.back())) text = trim(text);
-  const auto date = take_date(text);
-  if (!date) return std::nullopt;
-  if (text.empty()) return *date;
-  if (!take_one_of(text, "Tt ")) return std::nullopt;
-  const auto time = take_time_of_day(text);
-  if (time && text.empty()) return *date + *time;
-  const auto zone = time ? parse_zone(trim(text)) : std::nullopt;
-  if (!zone) return std::nullopt;
-  return *date + *time - *zone;
+  const microseconds time = time_since_1970(text);
+  if (time == kUnreadable) return std::nullopt;
+  return Timestamp(time);
 }
 
 }  // namespace freshet

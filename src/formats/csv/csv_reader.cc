@@ -112,7 +112,7 @@ class CsvReader final : public TextReader {
            !layout_.allows(count_cells(row, layout_.dialect)) && starts_with_rows(row.substr(first_end), SIZE_MAX);
   }
 
-  std::string decode(const TextRow& row, std::string_view /*context*/, Tape& tape) const override {
+  [[gnu::flatten]] std::string decode(const TextRow& row, std::string_view /*context*/, Tape& tape) const override {
     // Many programs write TSV with no quoting at all.
     if (row.flawed && options_.content_type != ContentType::tsv) {
       return "The row has a stray or unclosed quote. If quotes within quotes are escaped, set QUOTE_ESCAPE_CHAR.";
@@ -122,10 +122,15 @@ class CsvReader final : public TextReader {
     const size_t opened = tape.open(Kind::record, {});
     size_t count = 0;
     bool has_nameless_value = false;
+    const std::span<const std::string> names = layout_.names;
+    const size_t plain_columns = options_.infer_types || options_.null_value ? 0 : layout_.fewest_cells;
     for_each_cell(row.raw, layout_.dialect, !row.flawed, [&](const Cell& cell) {
       const size_t column = count++;
+      if (column < plain_columns && !cell.text.empty() && !cell.has_escapes) [[likely]] {
+        return tape.add_text(Kind::string, names[column], cell.text);
+      }
       if (column >= layout_.fewest_cells && cell.text.empty()) return;
-      if (column < layout_.names.size()) return add_cell(tape, layout_.names[column], cell);
+      if (column < names.size()) return add_cell(tape, names[column], cell);
       has_nameless_value = true;
     });
     tape.close(opened);
@@ -134,7 +139,7 @@ class CsvReader final : public TextReader {
                        format_count(std::ssize(layout_.names)));
   }
 
-  void add_cell(Tape& tape, std::string_view key, const Cell& cell) const {
+  [[gnu::noinline]] void add_cell(Tape& tape, std::string_view key, const Cell& cell) const {
     if (!cell.quoted && (cell.text.empty() || cell.text == options_.null_value)) {
       tape.add(Kind::null, key);
     } else if (cell.has_escapes) {

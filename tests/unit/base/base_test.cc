@@ -23,6 +23,12 @@ TEST(Time, ReadsYearFirstSpellings) {
   EXPECT_EQ(reformatted("1969-12-31T23:20:00.004005006Z"), "1969-12-31 23:20:00.004005");
 }
 
+TEST(Time, RefusesAFaultInAnyPart) {
+  for (const char* text : {"", "26-01-05", "2026-02-30", "2026-01-05_08:30", "2026-01-05 24:00", "2026-01-05 08:60",
+                           "2026-01-05 08:30:60", "2026-01-05 08:30+19", "2026-01-05 08:30 CET"})
+    EXPECT_EQ(reformatted(text), "unreadable") << text;
+}
+
 TEST(WholeNumber, TakesOnlyAllOfATextThatFits) {
   EXPECT_EQ(parse_whole_number<int64_t>("-12"), -12);
   for (const char* text : {"", "1x", " 1", "+1", "-1", "65536"})
