@@ -30,7 +30,8 @@ size_t object_line_size(std::string_view text, size_t at) {
   if (at >= text.size() || text[at] != '{') return 0;
   size_t end = at + 1;
   const Stop stop = BracketScanner('{').scan(text.substr(0, at + limits::kRecordBytes), end);
-  return stop == Stop::closed && end < text.size() && text[end] == '\n' ? end - at : 0;
+  const std::string_view rest = text.substr(end);
+  return stop == Stop::closed && (rest.starts_with('\n') || rest.starts_with("\r\n")) ? end - at : 0;
 }
 
 }  // namespace
@@ -84,7 +85,7 @@ bool Framer::skip_separators(const TextWindow& window, size_t& at) {
 [[gnu::flatten]] bool Framer::frame_lines(std::string_view text, size_t& at, std::vector<Frame>& frames) {
   if (!around_.first_on_line || around_.in_root_array) return false;
   const size_t first = at;
-  for (size_t size = 0; (size = object_line_size(text, at)) > 0; at += size + 1)
+  for (size_t size = 0; (size = object_line_size(text, at)) > 0; at += size + (text[at + size] == '\r' ? 2 : 1))
     frames.emplace_back(text.substr(at, size), Flaw::none);
   if (at == first) return false;
   around_.indent = 0;

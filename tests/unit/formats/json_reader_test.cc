@@ -424,8 +424,9 @@ TEST(JsonReader, RandomLinesReadTheSameWithTrailingBlanks) {
     std::string padded;
     for (size_t count = documents.below(10); count > 0; --count) {
       const std::string line = documents.pick(lines);
-      plain += line + "\n";
-      padded += line + " \n";
+      const char* const line_break = seed % 2 == 0 ? "\n" : "\r\n";
+      plain += line + line_break;
+      padded += line + " " + line_break;
     }
     ASSERT_EQ(outcome(plain), outcome(padded)) << plain;
   }
