@@ -85,13 +85,6 @@ std::multimap<uint64_t, ProtoValue> read_message_after(std::string_view magic, s
   return read_message(in.take(read_varint(in)));
 }
 
-template <class T>
-std::string big_endian_bytes(T value) {
-  std::string bytes;
-  append_big_endian(bytes, value);
-  return bytes;
-}
-
 // Hadoop's form of a length.
 std::string hadoop_length(size_t size) {
   if (size <= INT8_MAX) return {static_cast<char>(size)};
