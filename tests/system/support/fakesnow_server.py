@@ -129,7 +129,8 @@ def prepare_duckdb(s3_endpoint: str) -> None:
     s3 = S3FileSystem(
         endpoint_override=s3_endpoint, access_key="test-key", secret_key="test-secret", region="us-east-1"
     )
-    duck.execute("SET GLOBAL threads = 1")
+    # DuckDB reads a Python file by a seek and then a read, so two threads get each other's bytes.
+    duck.execute("SET GLOBAL threads = 1; SET GLOBAL async_threads = 0")
     duck.register_filesystem(S3(s3))
     # It says that all tables were created at one time.
     duck.execute(
