@@ -25,7 +25,7 @@
 namespace freshet::iceberg {
 namespace {
 
-constexpr int64_t kBatchRows = 32'768;
+constexpr int64_t kBatchRows = 8192;
 constexpr int64_t kBatchBytes = 16 << 20;
 // A larger column is read in parts, each still large enough for S3.
 constexpr int64_t kColumnBufferBytes = 4 << 20;

@@ -190,9 +190,30 @@ def test_more_rows_than_memory_holds_hashes_for(freshet):
     write_records(freshet, "in/a.json", *({"id": n} for n in range(250_000)))
     freshet.run(JOB.format(""))
     load_table(freshet).delete("id >= 100 and id < 130")
-    *found, verdict = freshet.run("VERIFY JOB j", "--memory-limit", "64MB", status=1).rows
-    assert [finding["rows"] for finding in found] == [1] * 10 + [20]
-    assert verdict["detail"] == "249,970 rows agree with the source, and 30 differ."
+    for threads in ("1", "3"):
+        *found, verdict = freshet.run("VERIFY JOB j", "--memory-limit", "64MB", "--threads", threads, status=1).rows
+        assert [finding["rows"] for finding in found] == [1] * 10 + [20]
+        assert verdict["detail"] == "249,970 rows agree with the source, and 30 differ."
+
+
+def test_values_that_change_places_differ(freshet):
+    original = {"a": 1, "b": 2, "s": {"a": 3, "b": 4}, "list": [{"a": 5, "b": 6}, {"a": 7, "b": None}]}
+    moves = [
+        {"a": 2, "b": 1},
+        {"s": {"a": 4, "b": 3}},
+        {"a": 3, "s": {"a": 1, "b": 4}},
+        {"list": [{"a": 7, "b": 6}, {"a": 5, "b": None}]},
+        {"list": [{"a": 5, "b": 6}, {"a": None, "b": 7}]},
+        {},
+    ]
+    write_records(freshet, "in/a.json", *[original] * len(moves))
+    freshet.run(JOB.format(""))
+    table = load_table(freshet)
+    rows = [row | move for row, move in zip(table.scan().to_arrow().to_pylist(), moves, strict=True)]
+    table.overwrite(pyarrow.Table.from_pylist(rows, table.schema().as_arrow()))
+    assert [found["detail"] for found in differences(freshet)] == [
+        f"The row differs from the source in {columns}." for columns in ("a, b", "s", "a, s", "list", "list")
+    ]
 
 
 def test_a_ledger_that_lies_is_not_believed(freshet):

@@ -201,7 +201,7 @@ std::string judge_prints(const Post& post) {
     for (Print& print : prints) print.reading = terms.numberings[numbering].at(print.reading);
     spool.add(prints);
   }
-  return to_wire(judge_prints(spool, terms.readings, terms.rules));
+  return to_wire(judge_prints(spool, terms.readings, terms.rules, /*threads=*/1));
 }
 
 }  // namespace freshet::jobs

@@ -181,7 +181,8 @@ Verdict Comparison::judge(const std::function<Ownership(const std::string& run)>
   for (Reading& reading : readings_) {
     if (!reading.is_source) reading.ownership = ownership_of(reading.run);
   }
-  Verdict verdict = cluster_ ? cluster_->judge(spool_, readings_) : judge_prints(spool_, readings_, rules_);
+  Verdict verdict =
+      cluster_ ? cluster_->judge(spool_, readings_) : judge_prints(spool_, readings_, rules_, target_.threads);
   pair_changes(verdict);
   return verdict;
 }

@@ -42,25 +42,30 @@ void PrintSpool::spill() {
   held_ = 0;
 }
 
-void PrintSpool::for_each_bucket(const std::function<void(size_t, std::vector<Print>)>& visit) {
-  for (auto&& [index, bucket] : std::views::enumerate(buckets_)) {
-    std::vector<Print> prints = std::exchange(bucket.held, {});
-    for (const auto& [offset, count] : std::exchange(bucket.spilt, {})) {
-      prints.resize(prints.size() + count);
-      if (std::fseek(file_.get(), offset, SEEK_SET) != 0 ||
-          std::fread(&prints[prints.size() - count], sizeof(Print), count, file_.get()) != count)
-        refuse_io("read row hashes back from", folder_);
-    }
-    visit(index, std::move(prints));
+std::vector<Print> PrintSpool::take(Bucket& bucket) {
+  const std::lock_guard lock(mutex_);
+  std::vector<Print> prints = std::exchange(bucket.held, {});
+  for (const auto& [offset, count] : std::exchange(bucket.spilt, {})) {
+    prints.resize(prints.size() + count);
+    if (std::fseek(file_.get(), offset, SEEK_SET) != 0 ||
+        std::fread(&prints[prints.size() - count], sizeof(Print), count, file_.get()) != count)
+      refuse_io("read row hashes back from", folder_);
   }
+  return prints;
 }
 
-void PrintSpool::for_each_group(const std::function<void(std::span<Print>)>& visit) {
-  for_each_bucket([&](size_t /*bucket*/, std::vector<Print> prints) {
+void PrintSpool::for_each_bucket(const std::function<void(size_t, std::vector<Print>)>& visit) {
+  for (auto&& [index, bucket] : std::views::enumerate(buckets_)) visit(index, take(bucket));
+}
+
+void PrintSpool::for_each_group(Portion portion, const std::function<void(std::span<Print>)>& visit) {
+  for (auto&& [index, bucket] : std::views::enumerate(buckets_)) {
+    if (!portion.has(index, kBuckets)) continue;
+    std::vector<Print> prints = take(bucket);
     std::ranges::sort(prints, {}, &Print::identity);
     const auto are_alike = [](const Print& a, const Print& b) { return a.identity == b.identity; };
     for (const auto group : prints | std::views::chunk_by(are_alike)) visit(group);
-  });
+  }
 }
 
 }  // namespace freshet::jobs

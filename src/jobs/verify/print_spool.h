@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "base/portion.h"
 #include "base/unnamed_file.h"
 #include "jobs/home.h"
 
@@ -36,8 +37,8 @@ class PrintSpool {
   static constexpr size_t kBuckets = 1024;
   // After the last `add`, either of these. The first gives each bucket in turn, and no identity is in two.
   void for_each_bucket(const std::function<void(size_t bucket, std::vector<Print>)>& visit);
-  // Gives the prints of each identity, one group at a time and on this thread.
-  void for_each_group(const std::function<void(std::span<Print>)>& visit);
+  // Gives the prints of each identity in the portion, in order. Threads may take different portions at once.
+  void for_each_group(Portion portion, const std::function<void(std::span<Print>)>& visit);
 
  private:
   struct Bucket {
@@ -46,6 +47,7 @@ class PrintSpool {
   };
 
   void spill();
+  std::vector<Print> take(Bucket& bucket);
 
   std::filesystem::path folder_;
   size_t most_held_;

@@ -3,6 +3,7 @@
 #define XXH_INLINE_ALL
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
+#include <arrow/util/bit_run_reader.h>
 #include <xxhash.h>
 
 #include <cmath>
@@ -54,7 +55,10 @@ ValueHashes hash_each(const arrow::Array& array, const auto& hash_row) {
   if (array.null_count() == 0) {
     for (int64_t row = 0; row < array.length(); ++row) hashes[row] = hash_row(row);
   } else if (array.null_count() < array.length()) {
-    for (int64_t row = 0; row < array.length(); ++row) hashes[row] = array.IsValid(row) ? hash_row(row) : 0;
+    const auto hash_run = [&](int64_t first, int64_t count) {
+      for (int64_t row = first; row < first + count; ++row) hashes[row] = hash_row(row);
+    };
+    arrow::internal::VisitSetBitRunsVoid(array.null_bitmap_data(), array.offset(), array.length(), hash_run);
   }
   return hashes;
 }
@@ -83,13 +87,15 @@ class RowHasher::Pass {
     return found == record.members.end() || ignored_[found->second.slot] ? nullptr : &found->second;
   }
 
+  // The weight is odd, so a change to one value always changes the sum, and a null adds nothing.
   void add(const Node& node, const arrow::Array& array, ValueHashes& sums) {
     if (array.null_count() == array.length()) return;
     const ValueHashes hashes = values(node, array);
+    const uint64_t weight = node.seed | 1;
     uint64_t any = 0;
     for (size_t row = 0; row < hashes.size(); ++row) {
       any |= hashes[row];
-      sums[row] += hashes[row] == 0 ? 0 : mixed(hashes[row] ^ node.seed);
+      sums[row] += hashes[row] * weight;
     }
     if (any != 0) seen_[node.slot] = true;
   }
@@ -221,7 +227,7 @@ RowHasher::Hashes RowHasher::hash(const arrow::RecordBatch& batch, const SlotSet
   return hashes;
 }
 
-std::vector<uint64_t> RowHasher::hash_values(const arrow::Array& values) {
+[[gnu::flatten]] std::vector<uint64_t> RowHasher::hash_values(const arrow::Array& values) {
   switch (values.type_id()) {
     case arrow::Type::BOOL:
       return hash_each(

@@ -1,5 +1,7 @@
 #include "jobs/verify/verdict.h"
 
+#include "base/parallel.h"
+
 namespace freshet::jobs {
 namespace {
 
@@ -10,23 +12,7 @@ void add_example(Verdict& verdict, Verdict::Example example) {
   if (verdict.examples.size() < kMostExamples) verdict.examples.push_back(std::move(example));
 }
 
-}  // namespace
-
-Owner Ownership::of(int64_t sequence) const {
-  const auto after = unread.upper_bound(sequence);
-  return owner == Owner::job && after != unread.begin() && sequence < std::prev(after)->second ? Owner::other : owner;
-}
-
-void Verdict::add(Verdict other) {
-  agreeing += other.agreeing;
-  expired += other.expired;
-  for (const auto& [run, count] : other.foreign) foreign[run] += count;
-  for (const auto& [which, count] : other.differing) differing[which] += count;
-  for (Example& example : other.examples) add_example(*this, std::move(example));
-  has_all_examples &= other.has_all_examples;
-}
-
-Verdict judge_prints(PrintSpool& prints, std::span<const Reading> readings, const MatchRules& rules) {
+Verdict judge_portion(PrintSpool& prints, Portion portion, std::span<const Reading> readings, const MatchRules& rules) {
   Verdict verdict;
   const std::function<void(const Difference&)> report = [&](const Difference& difference) {
     const std::string& run =
@@ -35,7 +21,7 @@ Verdict judge_prints(PrintSpool& prints, std::span<const Reading> readings, cons
     add_example(verdict, {difference, run});
   };
   Candidates rows;
-  prints.for_each_group([&](std::span<const Print> group) {
+  prints.for_each_group(portion, [&](std::span<const Print> group) {
     for (auto* some : {&rows.source, &rows.target, &rows.foreign, &rows.expired}) some->clear();
     for (const Print& print : group) {
       const Reading& reading = readings[print.reading];
@@ -55,6 +41,30 @@ Verdict judge_prints(PrintSpool& prints, std::span<const Reading> readings, cons
     }
     verdict.agreeing += judge(rows, rules, report);
   });
+  return verdict;
+}
+
+}  // namespace
+
+Owner Ownership::of(int64_t sequence) const {
+  const auto after = unread.upper_bound(sequence);
+  return owner == Owner::job && after != unread.begin() && sequence < std::prev(after)->second ? Owner::other : owner;
+}
+
+void Verdict::add(Verdict other) {
+  agreeing += other.agreeing;
+  expired += other.expired;
+  for (const auto& [run, count] : other.foreign) foreign[run] += count;
+  for (const auto& [which, count] : other.differing) differing[which] += count;
+  for (Example& example : other.examples) add_example(*this, std::move(example));
+  has_all_examples &= other.has_all_examples;
+}
+
+Verdict judge_prints(PrintSpool& prints, std::span<const Reading> readings, const MatchRules& rules, size_t threads) {
+  std::vector<Verdict> parts(threads);
+  parallel_for(threads, threads, [&](size_t i) { parts[i] = judge_portion(prints, {i, threads}, readings, rules); });
+  Verdict verdict;
+  for (Verdict& part : parts) verdict.add(std::move(part));
   return verdict;
 }
 

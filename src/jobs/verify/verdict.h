@@ -53,7 +53,7 @@ struct Verdict {
 };
 
 // A print's `reading` is a place among the readings.
-Verdict judge_prints(PrintSpool& prints, std::span<const Reading> readings, const MatchRules& rules);
+Verdict judge_prints(PrintSpool& prints, std::span<const Reading> readings, const MatchRules& rules, size_t threads);
 // Once all have been judged: a row that has no key, and that differs in a value, is first found as one that is missing
 // and one that is extra.
 void pair_changes(Verdict& verdict);
