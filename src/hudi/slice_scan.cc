@@ -5,6 +5,8 @@
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 
+#include <deque>
+
 #include "formats/projection.h"
 #include "hudi/columns.h"
 #include "hudi/log_records.h"
@@ -29,7 +31,8 @@ NextBatch scan_base(const Table& table, const Slice& slice, const Fields& projec
           })] { return explained(next); };
 }
 
-// Gives the rows of the base file that no log record beats, and then the log records.
+// Gives the rows of the base file that no log record beats, then those updated in part, and then the log records. Jobs
+// number rows in this order, so it must not depend on the size of batches.
 class Merge {
  public:
   Merge(const Table& table, const Schema& schema, const Slice& slice, Fields projection)
@@ -41,11 +44,11 @@ class Merge {
         winners_(logs_.parts.size()) {}
 
   Batch next() {
-    while (true) {
-      Batch batch = completed_ ? std::exchange(completed_, nullptr) : base_ ? next_of_base() : next_of_logs();
+    while (base_ || !completed_.empty() || next_part_ < winners_.size()) {
+      Batch batch = base_ ? next_of_base() : completed_.empty() ? next_of_logs() : next_completed();
       if (batch && batch->num_rows() > 0) return batch;
-      if (!base_ && !completed_ && next_part_ == winners_.size()) return nullptr;
     }
+    return nullptr;
   }
 
  private:
@@ -67,7 +70,7 @@ class Merge {
 
   Batch next_of_base() {
     const Batch batch = base_();
-    if (!batch) return end_base();
+    if (!batch) return end_base(), nullptr;
     const std::shared_ptr<arrow::StringArray> keys = columns_.keys.keys(*batch, columns_.fields);
     const OrderingColumns ordering(*batch, columns_.fields, base_ordering_);
     std::vector<int64_t> kept;
@@ -82,11 +85,11 @@ class Merge {
         choose(found->second.version, row, overlays);
       }
     }
-    completed_ = complete(overlays, batch);
+    complete(overlays, batch);
     return take_rows(projected(batch), std::move(kept));
   }
 
-  Batch end_base() {
+  void end_base() {
     base_ = nullptr;
     std::vector<Overlay> overlays;
     for (const auto& [key, entry] : logs_.entries) {
@@ -94,19 +97,24 @@ class Merge {
     }
     std::ranges::sort(overlays, {},
                       [](const Overlay& overlay) { return std::pair(overlay.top.part, overlay.top.row); });
-    return complete(overlays, nullptr);
+    complete(overlays, nullptr);
+  }
+
+  Batch next_completed() {
+    Batch batch = std::move(completed_.front());
+    completed_.pop_front();
+    return batch;
   }
 
   Batch next_of_logs() {
-    if (next_part_ == winners_.size()) return nullptr;
     std::vector<int64_t>& rows = winners_[next_part_];
     std::ranges::sort(rows);
     return take_rows(projected(logs_.parts[next_part_++].rows), std::move(rows));
   }
 
   // Each column comes from the first version that has it.
-  Batch complete(const std::vector<Overlay>& overlays, const Batch& base) const {
-    if (overlays.empty()) return nullptr;
+  void complete(const std::vector<Overlay>& overlays, const Batch& base) {
+    if (overlays.empty()) return;
     arrow::ArrayVector columns;
     for (int column = 0; column < std::ssize(columns_.fields); ++column) {
       const auto builder = unwrap(arrow::MakeBuilder(arrow_type(columns_.fields[column])));
@@ -124,7 +132,8 @@ class Merge {
       }
       columns.push_back(unwrap(builder->Finish()));
     }
-    return projected(arrow::RecordBatch::Make(arrow_schema(columns_.fields), std::ssize(overlays), std::move(columns)));
+    completed_.push_back(
+        projected(arrow::RecordBatch::Make(arrow_schema(columns_.fields), std::ssize(overlays), std::move(columns))));
   }
 
   Fields projection_;
@@ -132,7 +141,7 @@ class Merge {
   std::vector<FieldId> base_ordering_;
   LogRecords logs_;
   NextBatch base_;
-  Batch completed_;
+  std::deque<Batch> completed_;
   std::vector<std::vector<int64_t>> winners_;  // The rows to give from each part of the logs.
   size_t next_part_ = 0;
 };

@@ -154,6 +154,18 @@ class TestMerging:
             table.add_log(instant, data_block(instant, rows, {hudi.IS_PARTIAL: "true"}))
         assert table.rows("id, ts, v") == [(1, 13, "set"), (2, 13, "logged"), (3, 13, "c")]
 
+    def test_partial_updates_follow_all_batches_of_the_base_file(self, freshet, hudi_table):
+        """Jobs number rows in this order."""
+        hudi_table.create(definition=ORDERED)
+        freshet.sql("INSERT INTO db.t SELECT range, 10, 'a' FROM range(40000)")
+        query = f"{REAL_TIME} SELECT id FROM db.t"
+        stored = [row["id"] for row in freshet.query(query)]
+        updated, instant = stored[::10_000], next_instant()
+        hudi_table.add_log(
+            instant, data_block(instant, [{"id": id, "ts": 11} for id in updated], {hudi.IS_PARTIAL: "true"})
+        )
+        assert [row["id"] for row in freshet.query(query)] == [id for id in stored if id not in updated] + updated
+
     def test_a_parquet_block(self, table):
         file, instant = io.BytesIO(), next_instant()
         pyarrow.parquet.write_table(pa.table({"_hoodie_record_key": ["1"], "ID": [1], "ts": [11], "v": ["x"]}), file)
