@@ -21,14 +21,16 @@
 #include "iceberg/name_mapping.h"
 #include "iceberg/projector.h"
 #include "storage/memory_reader.h"
+#include "storage/url.h"
 
 namespace freshet::iceberg {
 namespace {
 
 constexpr int64_t kBatchRows = 8192;
 constexpr int64_t kBatchBytes = 16 << 20;
-// A larger column is read in parts, each still large enough for S3.
-constexpr int64_t kColumnBufferBytes = 4 << 20;
+// A larger column is read in parts, each still worth a request.
+constexpr int64_t kRemoteBufferBytes = 4 << 20;
+constexpr int64_t kLocalBufferBytes = 128 << 10;
 constexpr int64_t kSmallFileBytes = 64 << 10;
 // So many keys are looked up at a time. If the deleted keys outgrow their cache, each such turn reads them again.
 constexpr size_t kKeysPerLookUp = 1 << 20;
@@ -131,7 +133,7 @@ struct FileScan::State {
     properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
     parquet::ReaderProperties pages;
     pages.enable_buffered_stream();
-    pages.set_buffer_size(kColumnBufferBytes);
+    pages.set_buffer_size(storage::is_s3_url(url) ? kRemoteBufferBytes : kLocalBufferBytes);
     auto reader = parquet::ParquetFileReader::Open(file, pages, footer);
     return unwrap(parquet::arrow::FileReader::Make(arrow::default_memory_pool(), std::move(reader), properties));
   }
