@@ -4,6 +4,8 @@
 #include <sqlite3.h>
 
 #include <cstring>
+#include <map>
+#include <mutex>
 
 #include "base/io_error.h"
 
@@ -11,6 +13,7 @@ namespace freshet::sqlite {
 namespace {
 
 constexpr int kBusyTimeoutMillis = 60'000;
+constexpr size_t kMostSpareQueries = 128;
 
 void check(sqlite3* database, int status) {
   if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return;
@@ -39,10 +42,45 @@ void check(sqlite3_stmt* statement, int status) { check(sqlite3_db_handle(statem
 
 }  // namespace
 
-Statement::Statement(sqlite3* database, std::string_view sql) : statement_(nullptr, sqlite3_finalize) {
-  const int status =
-      sqlite3_prepare_v2(database, sql.data(), static_cast<int>(sql.size()), std::out_ptr(statement_), nullptr);
-  check(database, status);
+// Compiled queries that nobody is using. Compiling a small query costs several times as much as running it.
+class SpareQueries {
+ public:
+  // Null if there is none.
+  sqlite3_stmt* take(std::string_view sql) {
+    const std::lock_guard lock(mutex_);
+    const auto found = queries_.find(sql);
+    return found == queries_.end() ? nullptr : queries_.extract(found).mapped().release();
+  }
+
+  void keep(sqlite3_stmt* statement) {
+    Query query(statement, sqlite3_finalize);
+    // A rewound query holds no snapshot of the database.
+    sqlite3_reset(statement);
+    sqlite3_clear_bindings(statement);
+    const std::lock_guard lock(mutex_);
+    if (queries_.size() == kMostSpareQueries) queries_.clear();
+    queries_.try_emplace(sqlite3_sql(statement), std::move(query));
+  }
+
+ private:
+  using Query = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
+
+  std::mutex mutex_;
+  std::map<std::string_view, Query> queries_;  // Each holds its own key.
+};
+
+// A write is never kept: compiled outside `record_changes`, it may take short cuts that the recording would miss.
+void Statement::Release::operator()(sqlite3_stmt* statement) const {
+  if (const auto owner = spares.lock(); owner && sqlite3_stmt_readonly(statement)) return owner->keep(statement);
+  sqlite3_finalize(statement);
+}
+
+Statement::Statement(sqlite3* database, const std::shared_ptr<SpareQueries>& spares, std::string_view sql)
+    : statement_(spares->take(sql), {spares}) {
+  if (statement_) return;
+  sqlite3_stmt* compiled = nullptr;
+  check(database, sqlite3_prepare_v2(database, sql.data(), static_cast<int>(sql.size()), &compiled, nullptr));
+  statement_.reset(compiled);
 }
 
 bool Statement::step() {
@@ -77,7 +115,8 @@ void Statement::bind_one(int index, std::nullopt_t) {
   check(statement_.get(), sqlite3_bind_null(statement_.get(), index));
 }
 
-Database::Database(sqlite3* database) : database_(database, sqlite3_close_v2) {}
+Database::Database(sqlite3* database)
+    : database_(database, sqlite3_close_v2), spares_(std::make_shared<SpareQueries>()) {}
 
 Database Database::open(const std::filesystem::path& file, Access access) {
   sqlite3* handle = nullptr;

@@ -15,10 +15,10 @@ struct sqlite3_stmt;
 
 namespace freshet::sqlite {
 
+class SpareQueries;
+
 class Statement {
  public:
-  Statement(sqlite3* database, std::string_view sql);
-
   // Rewinds the statement and fills its parameters in order.
   template <class... Values>
   Statement& bind(const Values&... values) {
@@ -36,6 +36,13 @@ class Statement {
   std::string text(int column) const;
 
  private:
+  friend class Database;
+  struct Release {
+    std::weak_ptr<SpareQueries> spares;
+    void operator()(sqlite3_stmt* statement) const;
+  };
+
+  Statement(sqlite3* database, const std::shared_ptr<SpareQueries>& spares, std::string_view sql);
   void rewind();
   void bind_one(int index, int64_t value);
   void bind_one(int index, std::string_view value);
@@ -45,7 +52,7 @@ class Statement {
     value ? bind_one(index, *value) : bind_one(index, std::nullopt);
   }
 
-  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;
+  std::unique_ptr<sqlite3_stmt, Release> statement_;
 };
 
 enum class Access { read_write, read_only };
@@ -60,7 +67,7 @@ class Database {
 
   template <class... Values>
   Statement query(std::string_view sql, const Values&... values) const {
-    Statement statement(database_.get(), sql);
+    Statement statement = prepare(sql);
     statement.bind(values...);
     return statement;
   }
@@ -73,7 +80,7 @@ class Database {
   }
 
   // For a statement that is bound and run many times.
-  Statement prepare(std::string_view sql) const { return {database_.get(), sql}; }
+  Statement prepare(std::string_view sql) const { return {database_.get(), spares_, sql}; }
 
   void execute_script(const std::string& sql);
 
@@ -91,6 +98,7 @@ class Database {
   int64_t changes() const;
 
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_;
+  std::shared_ptr<SpareQueries> spares_;
 };
 
 }  // namespace freshet::sqlite

@@ -97,5 +97,37 @@ TEST(Sqlite, UndoesAFailedTransaction) {
   EXPECT_EQ(count.integer(0), 1);
 }
 
+TEST(Sqlite, AQueryKeepsNothingOfItsLastUse) {
+  auto database = sqlite::Database::open(":memory:");
+  database.execute_script("CREATE TABLE t (v); INSERT INTO t VALUES (1), (2)");
+  const auto first = [&](const auto&... least) {
+    auto query = database.query("SELECT * FROM t WHERE v >= ? ORDER BY v", least...);
+    return query.step() ? query.integer(0) : -1;
+  };
+  auto open = database.query("SELECT * FROM t WHERE v >= ? ORDER BY v", 1);
+  ASSERT_TRUE(open.step());
+  EXPECT_EQ(first(2), 2);
+  EXPECT_EQ(first(), -1);
+  ASSERT_TRUE(open.step());
+  EXPECT_EQ(open.integer(0), 2);
+  ASSERT_FALSE(open.step());
+
+  EXPECT_EQ(first(1), 1);
+  // A query that was left on a row would lock the table.
+  database.execute_script("DROP TABLE t; CREATE TABLE t (w, v); INSERT INTO t VALUES (7, 1)");
+  EXPECT_EQ(first(1), 7);
+}
+
+TEST(Sqlite, RecordsAWriteThatRanUnrecordedBefore) {
+  auto database = sqlite::Database::open(":memory:");
+  database.execute("CREATE TABLE t (v PRIMARY KEY)");
+  database.execute("DELETE FROM t");
+  database.execute("INSERT INTO t VALUES (1)");
+  auto copy = database.copy_to_memory();
+  const auto changes = database.record_changes([&] { database.execute("DELETE FROM t"); }, 1000);
+  ASSERT_TRUE(copy.apply_changes(changes.value()));
+  EXPECT_FALSE(copy.query("SELECT v FROM t").step());
+}
+
 }  // namespace
 }  // namespace freshet
