@@ -1,6 +1,8 @@
 #include "jobs/graph.h"
 
 #include <algorithm>
+#include <mutex>
+#include <unordered_map>
 
 #include "base/text.h"
 #include "jobs/replication/lifecycle.h"
@@ -10,15 +12,36 @@
 #include "sql/printer.h"
 
 namespace freshet::jobs {
+namespace {
 
-Graph::Graph(const Home& home) {
-  for (ledger::JobRecord& record : home.ledger.jobs()) {
-    auto definition = sql::parse_definition<sql::JobDefinition>(record.sql);
-    std::vector<sql::Path> reads = tables_read_by(definition);
-    std::vector<sql::Path> writes;
-    if (!definition.target.empty()) writes.push_back(definition.target);
-    if (!definition.groups.empty()) writes = replication::targets_of(home, record.id);
-    nodes_.push_back({std::move(record), std::move(definition), std::move(reads), std::move(writes)});
+Node parse_job(const std::string& text) {
+  Node node{.definition = sql::parse_definition<sql::JobDefinition>(text)};
+  node.reads = tables_read_by(node.definition);
+  if (!node.definition.target.empty()) node.writes.push_back(node.definition.target);
+  return node;
+}
+
+// Every turn of a transformation makes a graph, so what the last one parsed is kept.
+std::vector<Node> parse_jobs(std::vector<ledger::JobRecord> records) {
+  static std::mutex mutex;
+  static std::unordered_map<std::string, Node> last;
+  const std::lock_guard lock(mutex);
+  std::unordered_map<std::string, Node> earlier = std::exchange(last, {});
+  std::vector<Node> nodes;
+  nodes.reserve(records.size());
+  for (ledger::JobRecord& record : records) {
+    if (last.insert(earlier.extract(record.sql)).position == last.end())
+      last.emplace(record.sql, parse_job(record.sql));
+    nodes.emplace_back(last.at(record.sql)).record = std::move(record);
+  }
+  return nodes;
+}
+
+}  // namespace
+
+Graph::Graph(const Home& home) : nodes_(parse_jobs(home.ledger.jobs())) {
+  for (Node& node : nodes_) {
+    if (!node.definition.groups.empty()) node.writes = replication::targets_of(home, node.record.id);
   }
 }
 
